@@ -1,0 +1,1 @@
+"""Bytes to a `Cluster`. Raw dicts end here."""

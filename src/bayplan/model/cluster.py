@@ -1,0 +1,50 @@
+"""Everything that the input says, merged into one value."""
+
+from bayplan.model.findings import Finding
+from bayplan.model.frozen import Value
+from bayplan.model.nodes import Node, NodeGroup
+from bayplan.model.pods import Pod
+from bayplan.model.policies import LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass
+from bayplan.model.profiles import Profile
+from bayplan.model.storage import Storage
+from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
+from bayplan.model.workloads import HorizontalPodAutoscaler, PodDisruptionBudget, Service, Workload
+
+
+class Cluster(Value, frozen=True):
+    """Each collection is in the order of the input."""
+
+    name: str | None = None
+    version: KubernetesVersion = DEFAULT_VERSION
+    version_known: bool = False
+    """An option or the input gave the version."""
+    eks: bool = False
+    """The input shows that EKS runs the control plane."""
+
+    nodes: tuple[Node, ...] = ()
+    node_groups: tuple[NodeGroup, ...] = ()
+
+    workloads: tuple[Workload, ...] = ()
+    unplanned_workloads: tuple[Workload, ...] = ()
+    """Invalid, or run on nodes that are not modelled. A finding says which; their rules are
+    still checked."""
+    pods: tuple[Pod, ...] = ()
+    services: tuple[Service, ...] = ()
+    autoscalers: tuple[HorizontalPodAutoscaler, ...] = ()
+    disruption_budgets: tuple[PodDisruptionBudget, ...] = ()
+
+    namespaces: tuple[Namespace, ...] = ()
+    priority_classes: tuple[PriorityClass, ...] = ()
+    runtime_classes: tuple[RuntimeClass, ...] = ()
+    limit_ranges: tuple[LimitRange, ...] = ()
+    quotas: tuple[ResourceQuota, ...] = ()
+    storage: Storage = Storage()
+    profiles: tuple[Profile, ...] = (Profile(),)
+
+    findings: tuple[Finding, ...] = ()
+    """What reading the input found."""
+    assumptions: tuple[str, ...] = ()
+    """Whole sentences."""
+
+    def __repr__(self) -> str:
+        return f"<Cluster of {len(self.nodes)} nodes and {len(self.workloads)} workloads>"

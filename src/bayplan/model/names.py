@@ -1,0 +1,19 @@
+"""How objects are named in results, and the label keys that Kubernetes gives a meaning."""
+
+HOSTNAME = "kubernetes.io/hostname"
+OS = "kubernetes.io/os"
+ARCH = "kubernetes.io/arch"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+ZONE = "topology.kubernetes.io/zone"
+REGION = "topology.kubernetes.io/region"
+LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone"
+LEGACY_REGION = "failure-domain.beta.kubernetes.io/region"
+EBS_ZONE = "topology.ebs.csi.aws.com/zone"
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+
+DEFAULT_SCHEDULER = "default-scheduler"
+
+
+def object_id(kind: str, namespace: str | None, name: str) -> str:
+    """`deployment/default/web`, or `node/a1` for what has no namespace."""
+    return f"{kind.lower()}/{namespace}/{name}" if namespace else f"{kind.lower()}/{name}"

@@ -1,0 +1,67 @@
+"""Nodes, observed or planned, and the groups that they belong to."""
+
+from bayplan.model.frozen import EMPTY, FrozenDict, Value
+from bayplan.model.names import LEGACY_ZONE, ZONE, object_id
+from bayplan.model.quantity import Units
+from bayplan.model.selectors import Labels
+from bayplan.model.source import NOWHERE, Source
+
+NO_SCHEDULE = "NoSchedule"
+NO_EXECUTE = "NoExecute"
+PREFER_NO_SCHEDULE = "PreferNoSchedule"
+
+
+class Taint(Value, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+class Node(Value, frozen=True):
+    name: str
+    labels: Labels = EMPTY
+    capacity: Units = EMPTY
+    allocatable: Units = EMPTY
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    ready: bool = True
+    images: FrozenDict[str, int] = EMPTY
+    """Every name of every image in `status.images`, to its size in bytes."""
+    attach_limits: FrozenDict[str, int] = EMPTY
+    """CSI driver to the most volumes that it attaches here, from the node's CSINode."""
+    provider_id: str | None = None
+    group: str | None = None
+    """The name of its NodeGroup."""
+    planned: bool = False
+    """Worked out from a description of its group, not read from a Node object."""
+    source: Source = NOWHERE
+
+    @property
+    def id(self) -> str:
+        return object_id("Node", None, self.name)
+
+    @property
+    def zone(self) -> str | None:
+        return self.labels.get(ZONE) or self.labels.get(LEGACY_ZONE)
+
+
+class NodeGroup(Value, frozen=True):
+    """An eksctl or `Config` node group, a `--nodes` option or a Karpenter NodePool.
+
+    Its present members are the cluster's nodes whose `group` names it.
+    """
+
+    name: str
+    templates: tuple[Node, ...] = ()
+    """What a further node could be: one for each zone, and each type where there is a choice."""
+    max_count: int | None = None
+    """None where no limit is known."""
+    limits: Units = EMPTY
+    """The most capacity that its nodes may add up to, as in a NodePool's `spec.limits`."""
+    autoscaler: str | None = None
+    """What adds nodes for Pending pods, in words: `Karpenter`. None: the group stays as it is."""
+    placement_group: str | None = None
+    source: Source = NOWHERE
