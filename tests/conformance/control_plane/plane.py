@@ -1,0 +1,173 @@
+"""etcd and kube-apiserver, and on request kube-scheduler and kube-controller-manager."""
+
+import json
+import secrets
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from tests.conformance.control_plane.client import Client, Manifest
+from tests.conformance.control_plane.process import LOOPBACK, Process, free_ports, wait_for
+
+# Each of these waits for a controller or a kubelet that does not run here.
+_DISABLED_ADMISSION = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
+_UNTHROTTLED_QPS = 5000
+_MEMORY_FOLDER = Path("/dev/shm")
+
+
+class ControlPlane:
+    """A context manager. Everything listens on loopback, and ends when the block does.
+
+    `scheduler` holds fields of a KubeSchedulerConfiguration (`{}` for the defaults), and
+    `controllers` names those to run, such as `deployment`. Both can also be started later.
+    """
+
+    client: Client
+
+    def __init__(
+        self, binaries: Path, *, scheduler: Manifest | None = None, controllers: Sequence[str] = ()
+    ) -> None:
+        self.binaries = binaries
+        self._scheduler = scheduler
+        self._controllers = controllers
+        self._token = secrets.token_hex(16)
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.folder / "kubeconfig.json"
+
+    def connect(self) -> Client:
+        """One more client, for another thread."""
+        client = Client(self._port, self._token, self._certificate)
+        self._cleanup.callback(client.close)
+        return client
+
+    def start_scheduler(self, configuration: Manifest, flags: Sequence[str] = ()) -> Process:
+        """Returns at once. Stop the process before starting another scheduler."""
+        path = self.folder / "scheduler.json"
+        connection = {"qps": _UNTHROTTLED_QPS, "burst": _UNTHROTTLED_QPS}
+        settings = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            **configuration,
+            "leaderElection": {"leaderElect": False},
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), **connection},
+        }
+        path.write_text(json.dumps(settings))
+        return self._run("kube-scheduler", [f"--config={path}", "--secure-port=0", *flags])
+
+    def start_controllers(self, controllers: Sequence[str]) -> Process:
+        flags = [
+            f"--kubeconfig={self.kubeconfig}",
+            f"--controllers={','.join(controllers)}",
+            f"--kube-api-qps={_UNTHROTTLED_QPS}",
+            f"--kube-api-burst={_UNTHROTTLED_QPS}",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ]
+        return self._run("kube-controller-manager", flags)
+
+    @property
+    def _certificate(self) -> Path:
+        return self.folder / "server.crt"
+
+    def _start(self) -> None:
+        parent = _MEMORY_FOLDER if _MEMORY_FOLDER.is_dir() else None
+        scratch = tempfile.TemporaryDirectory(prefix="control-plane-", dir=parent)
+        self.folder = Path(self._cleanup.enter_context(scratch))
+        self._port, etcd_port, peer_port = free_ports(3)
+        self._write_credentials()
+        etcd_url = f"http://{LOOPBACK}:{etcd_port}"
+        servers = [self._start_etcd(etcd_url, peer_port), self._start_api_server(etcd_url)]
+        self.client = self.connect()
+        wait_for(lambda: self._is_ready(servers), "the API server to be ready", interval=0.1)
+        if self._scheduler is not None:
+            self.start_scheduler(self._scheduler)
+        if self._controllers:
+            self.start_controllers(self._controllers)
+
+    def _write_credentials(self) -> None:
+        """One throwaway key serves both for TLS and for signing service account tokens."""
+        request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
+        subject = ["-subj", "/CN=control-plane", "-addext", f"subjectAltName=IP:{LOOPBACK}"]
+        files = ["-keyout", str(self.folder / "server.key"), "-out", str(self._certificate)]
+        subprocess.run([*request, *subject, *files], check=True, capture_output=True)
+        (self.folder / "tokens.csv").write_text(f"{self._token},admin,1,system:masters\n")
+        cluster = {
+            "server": f"https://{LOOPBACK}:{self._port}",
+            "certificate-authority": str(self._certificate),
+        }
+        kubeconfig = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "judge", "cluster": cluster}],
+            "users": [{"name": "admin", "user": {"token": self._token}}],
+            "contexts": [{"name": "judge", "context": {"cluster": "judge", "user": "admin"}}],
+            "current-context": "judge",
+        }
+        self.kubeconfig.write_text(json.dumps(kubeconfig))
+
+    def _start_etcd(self, url: str, peer_port: int) -> Process:
+        peer_url = f"http://{LOOPBACK}:{peer_port}"
+        flags = [
+            f"--data-dir={self.folder / 'etcd'}",
+            f"--listen-client-urls={url}",
+            f"--advertise-client-urls={url}",
+            f"--listen-peer-urls={peer_url}",
+            f"--initial-advertise-peer-urls={peer_url}",
+            f"--initial-cluster=default={peer_url}",
+            "--unsafe-no-fsync",
+            "--log-level=error",
+        ]
+        return self._run("etcd", flags)
+
+    def _start_api_server(self, etcd_url: str) -> Process:
+        key = self.folder / "server.key"
+        flags = [
+            f"--etcd-servers={etcd_url}",
+            f"--bind-address={LOOPBACK}",
+            f"--advertise-address={LOOPBACK}",
+            f"--secure-port={self._port}",
+            f"--tls-cert-file={self._certificate}",
+            f"--tls-private-key-file={key}",
+            f"--token-auth-file={self.folder / 'tokens.csv'}",
+            f"--service-account-key-file={key}",
+            f"--service-account-signing-key-file={key}",
+            "--service-account-issuer=control-plane",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--authorization-mode=RBAC",
+            "--endpoint-reconciler-type=none",
+            "--allow-privileged=true",
+            f"--disable-admission-plugins={_DISABLED_ADMISSION}",
+        ]
+        return self._run("kube-apiserver", flags)
+
+    def _is_ready(self, servers: Sequence[Process]) -> bool:
+        for server in servers:
+            server.check_alive()
+        try:
+            paths = ("/readyz", "/api/v1/namespaces/default")
+            return all(self.client.request("GET", path).ok for path in paths)
+        except OSError:
+            self.client.close()
+            return False
+
+    def _run(self, program: str, flags: Sequence[str]) -> Process:
+        process = Process(self.binaries / program, flags, self.folder / f"{program}.log")
+        self._cleanup.callback(process.stop)
+        return process
