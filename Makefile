@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+# sample or full
+export CONFORMANCE ?= sample
+
+.PHONY: demo test conformance recordings lint bench
+
+demo: $(INSTALLED)
+	$(BIN)/bayplan plan examples/shop --fail-on never
+
+test: $(INSTALLED)
+	$(BIN)/pytest --ignore=tests/conformance
+
+conformance: $(INSTALLED)
+	scripts/install-control-plane
+	$(BIN)/pytest tests/conformance
+
+recordings: $(INSTALLED)
+	$(BIN)/python -m tests.conformance.scheduler record tests/recordings
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	$(BIN)/python -m bench
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# An existing environment is brought up to date in place, never made again.
+$(INSTALLED): requirements-dev.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt --editable .
+	touch $@
