@@ -13,6 +13,12 @@ FieldPath = tuple[str | int, ...]
 """Keys and list indexes from the top of an object: `("spec", "containers", 0, "image")`."""
 
 
+def format_path(path: FieldPath) -> str:
+    """`spec.containers[0].image`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    return "".join(steps).removeprefix(".")
+
+
 class Document(ABC):
     """A YAML document, a JSON value, or one item of a `*List`."""
 
@@ -36,3 +42,7 @@ class Document(ABC):
     def decode(self, shape: type[T]) -> T:
         """The fields that `shape` declares. Raises `msgspec.ValidationError`."""
         return msgspec.convert(self.data, shape)
+
+    def may_contain(self, text: bytes) -> bool:
+        """A cheap test that is false only if `text` is written nowhere in the document."""
+        return True

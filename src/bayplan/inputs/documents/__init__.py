@@ -1,0 +1,18 @@
+"""Bytes to Documents: files, folders and pipes of YAML or JSON, read as kubectl reads them."""
+
+from bayplan.inputs.documents.document import Document, FieldPath, format_path
+from bayplan.inputs.documents.formats import read_text
+from bayplan.inputs.documents.notes import ReadingNotes
+from bayplan.inputs.documents.paths import read_paths
+from bayplan.inputs.documents.placeholders import refuse_placeholders, refuse_workload_placeholders
+
+__all__ = [
+    "Document",
+    "FieldPath",
+    "ReadingNotes",
+    "format_path",
+    "read_paths",
+    "read_text",
+    "refuse_placeholders",
+    "refuse_workload_placeholders",
+]

@@ -1,0 +1,80 @@
+"""Text that people pass in place of manifests: tables, descriptions and error messages."""
+
+import re
+from typing import Self
+
+from bayplan.model.errors import InputError
+from bayplan.model.source import Source
+
+_SAVE_OBJECTS = "Save the objects themselves: kubectl get nodes,pods -A -o json > cluster.json"
+_RUN_AGAIN = "Mend the command that wrote it, and run that again."
+_OTHER_OUTPUT = (
+    (
+        r"(?:NAMESPACE +)?NAME {2,}[A-Z]",
+        "this is a table that `kubectl get` printed, not YAML or JSON",
+        _SAVE_OBJECTS,
+    ),
+    (
+        r"Name: {2,}\S+\s*\n(?:Namespace|Roles|Labels): ",
+        "this is the output of `kubectl describe`, not YAML or JSON",
+        _SAVE_OBJECTS,
+    ),
+    (
+        r"[Ee]rror: |Error from server|The connection to the server|Unable to connect to "
+        r"|No resources found|[EF]\d{4} \d\d:\d\d|An error occurred |Unable to locate credentials"
+        r"|404: Not Found|\S*sh: .*not found",
+        "this is an error message, not YAML or JSON: {line}",
+        _RUN_AGAIN,
+    ),
+    (
+        r"(?i:<!doctype html|<html)",
+        "this is a web page, not YAML or JSON",
+        "Download the raw file instead.",
+    ),
+    (
+        r"version https://git-lfs",
+        "this is a Git LFS pointer, not the file itself",
+        "Run `git lfs pull` first.",
+    ),
+    (
+        r"```",
+        "this is Markdown, not YAML or JSON",
+        "Remove the ``` lines.",
+    ),
+)
+_MANIFEST_LINE = re.compile(r"^(?:apiVersion|kind):", re.MULTILINE)
+
+
+class OnlyTextError(InputError):
+    """A document is one scalar. In a folder, such a file is simply not meant for us."""
+
+    @classmethod
+    def at(cls, data: bytes, start: Source, line: int) -> Self:
+        if known := recognise_other_output(data, start):
+            return cls(known.cause, known.source, known.hint)
+        words = data.splitlines()[line:][:1] or [b""]
+        cause = f"expected an object with `key: value` lines, but found only text: {_shown(words[0].decode())}"
+        return cls(cause, Source(start.file, (start.line or 1) + line))
+
+
+def recognise_other_output(data: bytes, start: Source) -> InputError | None:
+    head = data[:4096].decode(errors="replace")
+    text = head.lstrip()
+    for pattern, cause, hint in _OTHER_OUTPUT:
+        if re.match(pattern, text):
+            line = (start.line or 1) + head.count("\n", 0, len(head) - len(text))
+            cause = cause.format(line=_shown(text.partition("\n")[0]))
+            return InputError(cause, Source(start.file, line), hint)
+    return None
+
+
+def refuse_other_output(data: bytes, file: str) -> None:
+    """Some of it happens to be valid YAML, such as `error: You must be logged in`."""
+    known = recognise_other_output(data, Source(file, 1))
+    if known and not _MANIFEST_LINE.search(data[:4096].decode(errors="replace")):
+        raise known
+
+
+def _shown(line: str) -> str:
+    line = "".join(filter(str.isprintable, line.strip()))
+    return line if len(line) <= 120 else f"{line[:117]}..."

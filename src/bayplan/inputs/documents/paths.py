@@ -1,0 +1,130 @@
+"""Files, folders and standard input, in the order given."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from bayplan.inputs.documents.document import Document
+from bayplan.inputs.documents.formats import as_utf8, read_data
+from bayplan.inputs.documents.mistakes import OnlyTextError, refuse_other_output
+from bayplan.inputs.documents.notes import ReadingNotes
+from bayplan.inputs.documents.unrendered import (
+    STDIN_NAME,
+    refuse_kustomization,
+    refuse_source_file,
+    refuse_source_folder,
+)
+from bayplan.model.errors import InputError
+from bayplan.model.source import Source
+from bayplan.model.spelling import nearest
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_BLANK = re.compile(rb"\s*")
+_FAILED_UPSTREAM = "The command that feeds it may have failed; run that alone to see."
+
+
+def read_paths(
+    paths: Sequence[str | os.PathLike[str]], notes: ReadingNotes, stdin: BinaryIO | None = None
+) -> Iterator[Document]:
+    """Every document under `paths`, where `-` is standard input. Raises only InputError."""
+    names = [os.fspath(path) for path in paths]
+    if names.count("-") > 1:
+        raise InputError("`-` is given twice, but standard input can be read only once")
+    for name in names:
+        try:
+            for document in _read_path(name, notes, stdin):
+                refuse_kustomization(document)
+                yield document
+        except OSError as error:
+            raise _unreadable(error, name) from error
+        except MemoryError as error:
+            raise InputError("there is not enough memory to read this", Source(name)) from error
+
+
+def _read_path(name: str, notes: ReadingNotes, stdin: BinaryIO | None) -> Iterator[Document]:
+    if name == "-":
+        return _read_named(_read_stdin(stdin), STDIN_NAME, notes, piped=True)
+    if not name:
+        raise InputError("a path is empty; is a shell variable not set?")
+    path = Path(name)
+    if path.is_dir():
+        return _read_folder(path, notes)
+    data = as_utf8(path.read_bytes(), name)
+    refuse_source_file(path)
+    return _read_named(data, name, notes, piped=not path.is_file())
+
+
+def _read_stdin(stdin: BinaryIO | None) -> bytes:
+    if stdin is None and sys.stdin is not None:
+        stdin = sys.stdin.buffer
+    return as_utf8(stdin.read() if stdin else b"", STDIN_NAME)
+
+
+def _read_named(data: bytes, name: str, notes: ReadingNotes, piped: bool) -> Iterator[Document]:
+    # A failed `kubectl get > FILE` or `helm template |` leaves nothing, which must not pass.
+    if _BLANK.fullmatch(data):
+        if piped:
+            raise InputError("nothing came through the pipe", Source(name), _FAILED_UPSTREAM)
+        hint = "The command that wrote it may have failed."
+        raise InputError("this file is empty", Source(name), hint)
+    refuse_other_output(data, name)
+    return read_data(data, name, notes)
+
+
+def _read_folder(folder: Path, notes: ReadingNotes) -> Iterator[Document]:
+    files = list(_files_under(folder, set()))
+    if not files:
+        raise InputError("this folder holds no .yaml, .yml or .json file", Source(str(folder)))
+    for file in files:
+        name, is_text = str(file), True
+        data = as_utf8(file.read_bytes(), name)
+        try:
+            for document in read_data(data, name, notes):
+                is_text = False
+                yield document
+        except OnlyTextError:
+            if not is_text or b"apiVersion" in data:
+                raise
+            notes.assumptions.append(f"{name} holds only text, and was skipped.")
+
+
+def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Hidden names are skipped: `.git`, editors' lock files, a mounted ConfigMap's `..data`."""
+    seen.add(folder.resolve())
+    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    refuse_source_folder(folder, {entry.name for entry in entries})
+    for entry in entries:
+        if entry.is_dir():
+            if not _leads_back(entry, folder, seen):
+                yield from _files_under(entry, seen)
+        elif entry.suffix.lower() in _SUFFIXES and (entry.is_file() or not entry.exists()):
+            yield entry
+
+
+def _leads_back(entry: Path, folder: Path, seen: set[Path]) -> bool:
+    target = entry.resolve()
+    return target in seen or folder.resolve().is_relative_to(target)
+
+
+def _unreadable(error: OSError, given: str) -> InputError:
+    name = (
+        given if error.filename is None or Path(error.filename) == Path(given) else error.filename
+    )
+    source = Source(STDIN_NAME if name == "-" else str(name))
+    if "://" in given:
+        hint = "Download it first, or pipe it in: curl -sSL URL | bayplan plan -"
+        return InputError("bayplan reads files, not URLs", source, hint)
+    if isinstance(error, FileNotFoundError):
+        return InputError("there is no such file or folder", source, _nearest_file(Path(name)))
+    return InputError(f"cannot be read: {(error.strerror or str(error)).lower()}", source)
+
+
+def _nearest_file(missing: Path) -> str | None:
+    try:
+        name = nearest(missing.name, (entry.name for entry in missing.parent.iterdir()))
+    except OSError:
+        return None
+    return f"Did you mean {missing.with_name(name)}?" if name else None

@@ -1,0 +1,126 @@
+"""YAML to Documents. Like kubectl, it cuts the file at `---` lines and parses each part alone."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from bayplan.inputs.documents.document import Document, FieldPath
+from bayplan.inputs.documents.lists import UNTYPED, ObjectType, holds_objects, not_an_object
+from bayplan.inputs.documents.mistakes import OnlyTextError
+from bayplan.inputs.documents.notes import ReadingNotes
+from bayplan.inputs.documents.yaml_builder import Builder, BuildError, Lines, Tree, type_of
+from bayplan.inputs.documents.yaml_errors import explain
+from bayplan.model.errors import InputError
+from bayplan.model.source import Source
+
+_SEPARATOR = re.compile(rb"\n---([^\n]*)")
+_HELM_PULL_REPORT = frozenset({"Pulled", "Digest"})
+_BIG_DUMP_BYTES = 16 * 2**20
+"""From this size on a dumped object keeps only its first line, which halves its memory."""
+
+
+class Part(NamedTuple):
+    """The text between two separators."""
+
+    text: bytes
+    file: str
+    first_line: int
+
+    def at(self, line: int) -> Source:
+        return Source(self.file, self.first_line + line)
+
+
+class YamlDocument(Document):
+    def __init__(self, value: Any, own: ObjectType, line: int, lines: Lines, part: Part) -> None:
+        self.api_version, self.kind = own
+        self.source = part.at(line)
+        metadata = value.get("metadata")
+        self.from_server = isinstance(metadata, dict) and bool(
+            metadata.get("uid") or metadata.get("resourceVersion")
+        )
+        self._value = value
+        self._line = line
+        self._lines = {} if self.from_server and len(part.text) > _BIG_DUMP_BYTES else lines
+        self._part = part
+
+    @property
+    def data(self) -> Any:
+        return self._value
+
+    def locate(self, path: FieldPath) -> Source:
+        value, line = self._value, self._line
+        for step in path:
+            if not isinstance(value, dict | list):
+                break
+            try:
+                line, value = self._lines[id(value)][step], value[step]  # type: ignore[index]
+            except (LookupError, TypeError):
+                break
+        return self._part.at(line)
+
+    def may_contain(self, text: bytes) -> bool:
+        # A long part is a list, and searching all of it for each item would be quadratic.
+        return len(self._part.text) > 2**16 or text in self._part.text
+
+
+def read_yaml(data: bytes, file: str, notes: ReadingNotes) -> Iterator[Document]:
+    builder = Builder()
+    for part in _parts(data, file):
+        try:
+            for tree in builder.trees(part.text):
+                yield from _documents_of(tree, part, notes)
+            leftovers = builder.line_of_leftovers()
+        except (yaml.YAMLError, BuildError) as error:
+            raise explain(error, part.text, part.at(0)) from error
+        if leftovers is not None:
+            notes.ignored_text(part.at(leftovers))
+
+
+def _parts(data: bytes, file: str) -> Iterator[Part]:
+    start, line = 0, 1
+    for separator in _SEPARATOR.finditer(data):
+        text = data[start : separator.start() + 1]
+        yield Part(text, file, line)
+        line += text.count(b"\n")
+        if separator[1].strip()[:1] not in (b"", b"#"):
+            cause = "only a comment may follow `---` on its line; kubectl refuses this file too"
+            raise InputError(cause, Source(file, line), "Start the document on the next line.")
+        start, line = separator.end() + 1, line + 1
+    yield Part(data[start:], file, line)
+
+
+def _documents_of(tree: Tree, part: Part, notes: ReadingNotes) -> list[Document]:
+    value = tree.value
+    if value is None or (isinstance(value, dict) and value.keys() == _HELM_PULL_REPORT):
+        return []
+    if not isinstance(value, dict | list):
+        raise OnlyTextError.at(part.text, part.at(0), tree.line)
+    documents = list(_objects_in(value, UNTYPED, tree.line, tree.lines, part))
+    for key, line, earlier in tree.repeats:
+        line += part.first_line
+        owners = [each for each in documents if (each.source.line or 0) <= line]
+        owner = owners[-1] if owners else YamlDocument({}, UNTYPED, 0, {}, part)
+        notes.repeated_key(owner, key, line, part.first_line + earlier)
+    return documents
+
+
+def _objects_in(
+    value: Any, parent: ObjectType, line: int, lines: Lines, part: Part
+) -> Iterator[Document]:
+    if isinstance(value, list):
+        item_lines = lines.get(id(value)) or [line] * len(value)
+        for item, item_line in zip(value, item_lines, strict=True):
+            yield from _objects_in(item, parent, item_line, lines, part)
+    elif isinstance(value, dict):
+        own, items = type_of(value).within(parent), value.get("items")
+        first = type_of(items[0]) if items and isinstance(items, list) else UNTYPED
+        if "items" in value and holds_objects(own, first):
+            if isinstance(items, dict):
+                raise not_an_object(own, part.at(line))
+            yield from _objects_in(items, own, line, lines, part)
+        else:
+            yield YamlDocument(value, own, line, lines, part)
+    elif value is not None and parent.names_a_list:
+        raise not_an_object(parent, part.at(line))
