@@ -17,6 +17,17 @@ class InstanceType(Value, frozen=True):
     """Nitro or bare metal: the types that take prefixes."""
     gpus: int = 0
     gpu_manufacturer: str = ""
+    gpu_name: str = ""
+    gpu_memory_mib: int = 0
+    """Of one GPU."""
+    neuron_devices: int = 0
+    """Inferentia or Trainium chips."""
+    neuron_cores: int = 0
+    neuron_name: str = ""
+    hypervisor: str = ""
+    """nitro or xen; empty on bare metal."""
+    cpu_manufacturer: str = ""
+    local_nvme_gb: int = 0
 
     @property
     def eni_max_pods(self) -> int:
