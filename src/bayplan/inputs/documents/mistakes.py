@@ -52,8 +52,8 @@ class OnlyTextError(InputError):
     def at(cls, data: bytes, start: Source, line: int) -> Self:
         if known := recognise_other_output(data, start):
             return cls(known.cause, known.source, known.hint)
-        words = data.splitlines()[line:][:1] or [b""]
-        cause = f"expected an object with `key: value` lines, but found only text: {_shown(words[0].decode())}"
+        words = _shown(b"".join(data.splitlines()[line : line + 1]).decode())
+        cause = f"expected an object with `key: value` lines, but found only text: {words}"
         return cls(cause, Source(start.file, (start.line or 1) + line))
 
 

@@ -57,7 +57,7 @@ def find_unrendered(
         if (found := VARIABLE.search(bare)) and _breaks_syntax(found, bare):
             return variable_error(found[0], at(index))
     for index, line in enumerate(lines[: last + 1]):
-        found = HELM_EXPRESSION.search(line) or (index == 0 and TEMPLATE_EXPRESSION.match(line))
+        found = HELM_EXPRESSION.search(line) or TEMPLATE_EXPRESSION.match(line)
         if found and not line.lstrip().startswith("#"):
             return template_error(found[0], at(index))
     return None

@@ -86,21 +86,23 @@ class Builder:
         self._sizes: dict[int, tuple[int, int, Any]] = {}
         self._lines: Lines = {}
         self._repeats: list[tuple[str, int, int]] = []
-        self._next()
+        self._next()  # The start of the stream; then comes the start of a document, if any.
         if type(self._next()) is StreamEndEvent:
             return
-        start = self._next()
+        start: Any = self._next()
+        line = start.start_mark.line
         if type(start) is MappingStartEvent:
-            yield from self._top_mapping(start.start_mark.line)
+            yield from self._top_mapping(line)
         else:
-            yield Tree(self._node(start, 0), start.start_mark.line, self._lines, self._repeats)
+            yield Tree(self._node(start, 0), line, self._lines, self._repeats)
 
     def line_of_leftovers(self) -> int | None:
         """After `trees`: where text goes on although the document has ended."""
         try:
             while (event := self._next()) is not None:
+                line: int = event.start_mark.line
                 if type(event) is yaml.DocumentStartEvent:
-                    return int(event.start_mark.line)
+                    return line
         except yaml.MarkedYAMLError as error:
             return error.problem_mark.line if error.problem_mark else 0
         return None

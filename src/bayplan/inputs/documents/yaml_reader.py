@@ -79,6 +79,7 @@ def read_yaml(data: bytes, file: str, notes: ReadingNotes) -> Iterator[Document]
 
 
 def _parts(data: bytes, file: str) -> Iterator[Part]:
+    """A `---` on the first line needs no cut: the parser takes it for what it is."""
     start, line = 0, 1
     for separator in _SEPARATOR.finditer(data):
         text = data[start : separator.start() + 1]
