@@ -1,0 +1,168 @@
+"""Puts the sorted documents together as a Cluster."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from bayplan.inputs.merge.applying import Applied, apply_in_order
+from bayplan.inputs.merge.inheritance import inferred_priority_classes, inferred_runtime_classes
+from bayplan.inputs.merge.operators import missing_pods
+from bayplan.inputs.merge.sorting import Sorted
+from bayplan.inputs.merge.strays import without_stray_pods
+from bayplan.inputs.merge.versions import shows_eks, version_in_input
+from bayplan.inputs.merge.workloads import merge_workloads
+from bayplan.inputs.nodes import Fleet, build_fleet
+from bayplan.inputs.objects.nodes import CsiNode, NodeObject
+from bayplan.inputs.objects.pods import PodObject
+from bayplan.inputs.objects.policies import NamespaceObject
+from bayplan.inputs.objects.storage import Driver
+from bayplan.inputs.objects.workloads import WorkloadObject
+from bayplan.model.cluster import Cluster
+from bayplan.model.names import DEFAULT_SCHEDULER
+from bayplan.model.nodes import Node
+from bayplan.model.policies import LimitRange, PriorityClass, ResourceQuota, RuntimeClass
+from bayplan.model.spelling import listed
+from bayplan.model.storage import Attachment, Claim, Storage, StorageCapacity, StorageClass, Volume
+from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
+from bayplan.model.workloads import HorizontalPodAutoscaler, PodDisruptionBudget, Service
+
+
+def assemble(
+    piles: Sorted, node_options: Sequence[str], version: KubernetesVersion | None
+) -> Cluster:
+    version = version or version_in_input(piles.node_descriptions, piles.entries.read)
+    cluster = _from_objects(piles, apply_in_order(piles.entries.read, version), version)
+    cluster = _with_inferred_classes(_with_profiles(cluster, piles))
+    fleet = build_fleet(
+        piles.node_descriptions,
+        node_options=node_options,
+        observed_nodes=cluster.nodes,
+        workloads=cluster.workloads,
+        pods=cluster.pods,
+        storage=cluster.storage,
+        version=cluster.version,
+    )
+    return without_stray_pods(_with_fleet(cluster, fleet))
+
+
+def _from_objects(piles: Sorted, applied: Applied, version: KubernetesVersion | None) -> Cluster:
+    workloads = merge_workloads(applied)
+    unseen = missing_pods(
+        piles.other_kinds.custom.values(), applied.values(WorkloadObject), applied.values(PodObject)
+    )
+    return Cluster(
+        version=version or DEFAULT_VERSION,
+        version_known=version is not None,
+        eks=shows_eks(applied.values(NodeObject)),
+        nodes=tuple(_nodes(applied)),
+        workloads=tuple(workloads.planned),
+        unplanned_workloads=tuple(workloads.invalid),
+        pods=tuple(workloads.pods),
+        services=applied.values(Service),
+        autoscalers=applied.values(HorizontalPodAutoscaler),
+        disruption_budgets=applied.values(PodDisruptionBudget),
+        namespaces=tuple(each.namespace for each in applied.values(NamespaceObject)),
+        priority_classes=applied.values(PriorityClass),
+        runtime_classes=applied.values(RuntimeClass),
+        limit_ranges=applied.values(LimitRange),
+        quotas=applied.values(ResourceQuota),
+        storage=_storage(applied),
+        findings=(*piles.mistyped, *applied.findings, *workloads.findings, *unseen),
+        assumptions=(*_assumptions(piles, version), *workloads.assumptions),
+    )
+
+
+def _nodes(applied: Applied) -> Iterator[Node]:
+    limits = {each.name: each.attach_limits for each in applied.values(CsiNode)}
+    for each in applied.values(NodeObject):
+        node = each.node
+        yield replace(node, attach_limits=limits[node.name]) if node.name in limits else node
+
+
+def _storage(applied: Applied) -> Storage:
+    drivers = applied.values(Driver)
+    return Storage(
+        classes=applied.values(StorageClass),
+        volumes=applied.values(Volume),
+        claims=applied.values(Claim),
+        attachments=applied.values(Attachment),
+        capacities=applied.values(StorageCapacity),
+        drivers_with_capacity=frozenset(each.name for each in drivers if each.reports_capacity),
+    )
+
+
+def _assumptions(piles: Sorted, version: KubernetesVersion | None) -> Iterator[str]:
+    if version is None:
+        yield (
+            f"The input gives no Kubernetes version, so {DEFAULT_VERSION} is assumed. "
+            "--kubernetes-version sets another."
+        )
+    if piles.not_objects:
+        first_by_file = {source.file: source for source in reversed(piles.not_objects)}
+        places = listed(map(str, reversed(first_by_file.values())))
+        yield f"Documents that are not Kubernetes objects were skipped: {places}."
+    yield from piles.other_kinds.assumptions()
+    hooks = [e.id for e in piles.entries.hooks if isinstance(e.value, WorkloadObject | PodObject)]
+    if hooks:
+        yield f"Helm's test, delete and rollback hooks are not planned: {listed(hooks)}."
+
+
+def _with_profiles(cluster: Cluster, piles: Sorted) -> Cluster:
+    for document in piles.scheduler_configs:
+        from bayplan.inputs.scheduler_config import read_profiles
+
+        profiles, findings = read_profiles(document)
+        cluster = replace(
+            cluster,
+            profiles=tuple(profiles) or cluster.profiles,
+            findings=(*cluster.findings, *findings),
+        )
+    return cluster
+
+
+def _with_inferred_classes(cluster: Cluster) -> Cluster:
+    priorities = inferred_priority_classes(
+        cluster.priority_classes, cluster.pods, cluster.workloads
+    )
+    runtimes = inferred_runtime_classes(cluster.runtime_classes, cluster.pods)
+    names = [f"PriorityClass {each.name}" for each in priorities]
+    names += (f"RuntimeClass {each.name}" for each in runtimes)
+    if not names:
+        return cluster
+    assumption = f"Classes that the input lacks are taken from pods that use them: {listed(names)}."
+    return replace(
+        cluster,
+        priority_classes=(*cluster.priority_classes, *priorities),
+        runtime_classes=(*cluster.runtime_classes, *runtimes),
+        assumptions=(*cluster.assumptions, assumption),
+    )
+
+
+def _with_fleet(cluster: Cluster, fleet: Fleet) -> Cluster:
+    here = [each for each in cluster.workloads if each.id not in fleet.elsewhere]
+    elsewhere = [each for each in cluster.workloads if each.id in fleet.elsewhere]
+    # An assumed add-on's Service or budget gives way to one of the same name in the input.
+    given = {each.id for each in cluster.services} | {b.id for b in cluster.disruption_budgets}
+    strategy = fleet.scoring_strategy
+    return replace(
+        cluster,
+        name=fleet.cluster_name,
+        eks=cluster.eks or fleet.eks,
+        nodes=fleet.nodes,
+        node_groups=fleet.groups,
+        workloads=(*fleet.addons, *here),
+        unplanned_workloads=(*cluster.unplanned_workloads, *elsewhere),
+        services=(*(each for each in fleet.services if each.id not in given), *cluster.services),
+        disruption_budgets=(
+            *(each for each in fleet.disruption_budgets if each.id not in given),
+            *cluster.disruption_budgets,
+        ),
+        profiles=tuple(
+            replace(profile, scoring_strategy=strategy)
+            if strategy and profile.scheduler_name == DEFAULT_SCHEDULER
+            else profile
+            for profile in cluster.profiles
+        ),
+        findings=(*cluster.findings, *fleet.findings),
+        assumptions=(*cluster.assumptions, *fleet.assumptions),
+    )

@@ -1,0 +1,1 @@
+"""One Kubernetes object to model values, with the API server's defaults filled in."""

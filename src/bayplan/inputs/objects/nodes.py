@@ -1,0 +1,97 @@
+"""Node and CSINode."""
+
+from msgspec import field
+
+from bayplan.inputs.objects.amounts import read_units
+from bayplan.inputs.objects.interning import interned
+from bayplan.inputs.objects.shapes import Condition, Identity, ObjectShape, Quantities, Shape, holds
+from bayplan.model.frozen import EMPTY, FrozenDict, Value
+from bayplan.model.nodes import Node, Taint
+
+
+class _Taint(Shape, frozen=True):
+    key: str = ""
+    effect: str = ""
+    value: str = ""
+
+
+class _Spec(Shape, frozen=True):
+    taints: tuple[_Taint, ...] = ()
+    unschedulable: bool = False
+    provider_id: str = field(default="", name="providerID")
+
+
+class _Image(Shape, frozen=True):
+    names: tuple[str, ...] = ()
+    size_bytes: int = 0
+
+
+class _Info(Shape, frozen=True):
+    kubelet_version: str = ""
+
+
+class _Status(Shape, frozen=True):
+    capacity: Quantities = EMPTY
+    allocatable: Quantities = EMPTY
+    conditions: tuple[Condition, ...] = ()
+    images: tuple[_Image, ...] = ()
+    node_info: _Info = _Info()
+
+
+class NodeShape(ObjectShape, frozen=True):
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+class NodeObject(Value, frozen=True):
+    node: Node
+    kubelet_version: str
+
+
+def read_node(shape: NodeShape, identity: Identity) -> NodeObject:
+    spec, status = shape.spec, shape.status
+    node = Node(
+        name=identity.name,
+        labels=FrozenDict(shape.metadata.labels),
+        capacity=read_units(status.capacity or status.allocatable),
+        allocatable=read_units(status.allocatable or status.capacity),
+        taints=tuple(Taint(taint.key, taint.effect, taint.value) for taint in spec.taints),
+        unschedulable=spec.unschedulable,
+        ready=holds(status.conditions, "Ready") is not False,
+        images=_image_sizes(status.images),
+        provider_id=spec.provider_id or None,
+        source=identity.source,
+    )
+    return NodeObject(node, status.node_info.kubelet_version)
+
+
+@interned
+def _image_sizes(images: tuple[_Image, ...]) -> FrozenDict[str, int]:
+    return FrozenDict({name: image.size_bytes for image in images for name in image.names})
+
+
+class _Allocatable(Shape, frozen=True):
+    count: int | None = None
+
+
+class _Driver(Shape, frozen=True):
+    name: str = ""
+    allocatable: _Allocatable = _Allocatable()
+
+
+class _CsiNodeSpec(Shape, frozen=True):
+    drivers: tuple[_Driver, ...] = ()
+
+
+class CsiNodeShape(ObjectShape, frozen=True):
+    spec: _CsiNodeSpec = _CsiNodeSpec()
+
+
+class CsiNode(Value, frozen=True):
+    name: str
+    attach_limits: FrozenDict[str, int]
+
+
+def read_csi_node(shape: CsiNodeShape, identity: Identity) -> CsiNode:
+    counts = {driver.name: driver.allocatable.count for driver in shape.spec.drivers}
+    return CsiNode(identity.name, FrozenDict({d: n for d, n in counts.items() if n is not None}))
