@@ -1,0 +1,63 @@
+"""Whether the input shows an autoscaler at work. An IAM policy or a `maxSize` does not count."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from bayplan.inputs.documents.document import Document
+from bayplan.inputs.nodes.kinds import is_autoscaler_status
+from bayplan.model.pods import Pod, PodTemplate
+from bayplan.model.workloads import Workload
+
+KARPENTER = "Karpenter"
+CLUSTER_AUTOSCALER = "cluster-autoscaler"
+
+_NAME_KEYS = ("app.kubernetes.io/name", "app", "k8s-app")
+_CLUSTER_AUTOSCALER = re.compile(
+    r"(?:.*/)?(?:[a-z]+-)?cluster-autoscaler(?:-a[a-z]+64)?(?:[:@].*)?"
+)
+_KARPENTER = re.compile(r"(?:.*/)?karpenter(?:/controller)?(?:[:@].*)?")
+# The status is YAML since 1.30 and a report for people before that. Both give name, then maxSize.
+_STATUS_LIMIT = re.compile(
+    r"\bname:\s*(\S+)(?:(?!\bname:).)*?maxSize[=:]\s*([0-9]{1,9})", re.I | re.S
+)
+
+
+class Autoscalers:
+    def __init__(
+        self, documents: Iterable[Document], workloads: Sequence[Workload], pods: Sequence[Pod]
+    ) -> None:
+        self._statuses = list(filter(is_autoscaler_status, documents))
+        self._workloads = [workload for workload in workloads if workload.replicas]
+        self._pods = pods
+
+    @cached_property
+    def cluster_autoscaler(self) -> bool:
+        if self._statuses:
+            return True
+        # Replicas share one template, and comparing by identity spares hashing each of them.
+        templates = {id(pod.template): pod.template for pod in self._pods}
+        templates |= {id(workload.template): workload.template for workload in self._workloads}
+        return any(_runs(template, _CLUSTER_AUTOSCALER) for template in templates.values())
+
+    def karpenter_workload(self) -> Workload | None:
+        return next((each for each in self._workloads if _runs(each.template, _KARPENTER)), None)
+
+    def max_size(self, group: str) -> int | None:
+        """From cluster-autoscaler's status, which names the Auto Scaling groups behind a group."""
+        name = re.escape(group)
+        behind = re.compile(rf"{name}|eks-{name}-[0-9a-f]{{8}}-.*|.*-nodegroup-{name}-NodeGroup-.*")
+        sizes = [int(size) for name, size in self._limits if behind.fullmatch(name)]
+        return sum(sizes) if sizes else None
+
+    @cached_property
+    def _limits(self) -> list[tuple[str, str]]:
+        data = self._statuses[-1].data.get("data") if self._statuses else None
+        status = data.get("status") if isinstance(data, dict) else None
+        return _STATUS_LIMIT.findall(status) if isinstance(status, str) else []
+
+
+def _runs(template: PodTemplate, program: re.Pattern[str]) -> bool:
+    names = [template.labels.get(key, "") for key in _NAME_KEYS]
+    names += [container.image for container in template.containers]
+    return any(map(program.fullmatch, names))

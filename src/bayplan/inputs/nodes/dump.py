@@ -1,0 +1,136 @@
+"""What dumped nodes tell about the nodes that are only described: their groups and true sizes."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from bayplan.inputs.nodes import labels as keys
+from bayplan.inputs.nodes.demand import Demand
+from bayplan.inputs.nodes.spec import GroupSpec
+from bayplan.model.frozen import FrozenDict
+from bayplan.model.names import (
+    EBS_ZONE,
+    HOSTNAME,
+    INSTANCE_TYPE,
+    LEGACY_REGION,
+    LEGACY_ZONE,
+    REGION,
+    ZONE,
+)
+from bayplan.model.nodes import Node
+from bayplan.model.quantity import MEMORY
+
+_POOL_KEYS = (keys.NODE_POOL, keys.PROVISIONER)
+_GROUP_KEYS = (
+    keys.EKSCTL_GROUP,
+    keys.EKS_GROUP,
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "kops.k8s.io/instancegroup",
+)
+_EKS_KEYS = (keys.EKS_GROUP, keys.EKS_COMPUTE_TYPE, keys.EKSCTL_CLUSTER)
+_OWN_KEYS = (HOSTNAME, "alpha.eksctl.io/instance-id")
+_ZONAL_KEYS = (
+    *(ZONE, LEGACY_ZONE, REGION, LEGACY_REGION, EBS_ZONE, keys.ZONE_ID),
+    *("topology.gke.io/zone", "topology.disk.csi.azure.com/zone"),
+)
+# Taints that tell of one node's condition or its coming removal. A new node has none of them.
+_PASSING_TAINTS = (
+    *("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/"),
+    *("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"),
+)
+
+
+class Dump:
+    """Karpenter's pools are held apart from other groups: both are often called `default`."""
+
+    def __init__(self, nodes: Sequence[Node], specs: Sequence[GroupSpec]) -> None:
+        self.nodes = nodes
+        self.groups: dict[str, list[Node]] = {}
+        self.pools: dict[str, list[Node]] = {}
+        for node in nodes:
+            if pool := _first_label(node, _POOL_KEYS):
+                self.pools.setdefault(pool, []).append(node)
+            elif group := _first_label(node, _GROUP_KEYS) or _matching_group(node, specs):
+                self.groups.setdefault(group, []).append(node)
+
+    @cached_property
+    def by_zone(self) -> dict[str | None, Node]:
+        """One node of each zone."""
+        return {node.zone: node for node in self.nodes}
+
+    @cached_property
+    def memory_by_type(self) -> dict[str, int]:
+        """The least capacity seen, which varies a little with the kernel."""
+        sized = sorted(
+            (node.capacity[MEMORY], node.labels[INSTANCE_TYPE])
+            for node in self.nodes
+            if MEMORY in node.capacity and INSTANCE_TYPE in node.labels
+        )
+        return {name: memory for memory, name in reversed(sized)}
+
+    def node_of_type(self, instance_type: str) -> Node | None:
+        return first_of_type(self.nodes, instance_type)
+
+    def cluster_name(self) -> str | None:
+        return next(filter(None, (n.labels.get(keys.EKSCTL_CLUSTER) for n in self.nodes)), None)
+
+    def shows_eks(self) -> bool:
+        return any(_first_label(node, _EKS_KEYS) for node in self.nodes)
+
+
+def first_of_type(nodes: Iterable[Node], instance_type: str) -> Node | None:
+    return next((node for node in nodes if node.labels.get(INSTANCE_TYPE) == instance_type), None)
+
+
+def _first_label(node: Node, candidates: Iterable[str]) -> str | None:
+    return next((node.labels[key] for key in candidates if key in node.labels), None)
+
+
+def _matching_group(node: Node, specs: Iterable[GroupSpec]) -> str | None:
+    """For clusters that label no groups: by the name `<group>-<n>`, or by the group's labels."""
+    for spec in specs:
+        if spec.source.file is None:  # --nodes always adds to a dump
+            continue
+        if re.fullmatch(rf"{re.escape(spec.name)}-[0-9]+", node.name):
+            return spec.name
+        if (
+            spec.labels
+            and spec.labels.items() <= node.labels.items()
+            and (not spec.zones or node.zone in spec.zones)
+            and (not spec.instance_types or node.labels.get(INSTANCE_TYPE) in spec.instance_types)
+        ):
+            return spec.name
+    return None
+
+
+def copies_of(members: Sequence[Node], group: str, demand: Demand) -> list[Node]:
+    """A template of each distinct shape in each zone where the group has a node, smallest first."""
+    shapes: dict[object, Node] = {}
+    for member in sorted(members, key=lambda node: (node.allocatable.get(MEMORY, 0), node.name)):
+        shape = _fresh(member, group)
+        size = shape.labels.get(INSTANCE_TYPE) or shape.allocatable
+        shapes.setdefault((size, shape.taints, demand.signature(shape.labels)), shape)
+    zones = {member.zone or "": member for member in members}
+    return [_beside(shape, zones[zone]) for shape in shapes.values() for zone in sorted(zones)]
+
+
+def _fresh(member: Node, group: str) -> Node:
+    left_out = (*_OWN_KEYS, *_ZONAL_KEYS)
+    return Node(
+        group,
+        FrozenDict({key: value for key, value in member.labels.items() if key not in left_out}),
+        member.capacity,
+        member.allocatable,
+        tuple(taint for taint in member.taints if not taint.key.startswith(_PASSING_TAINTS)),
+        attach_limits=member.attach_limits,
+        group=group,
+        planned=True,
+    )
+
+
+def _beside(shape: Node, neighbour: Node) -> Node:
+    zonal = {key: neighbour.labels[key] for key in _ZONAL_KEYS if key in neighbour.labels}
+    return replace(shape, labels=FrozenDict(shape.labels | zonal))

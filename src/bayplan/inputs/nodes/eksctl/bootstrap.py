@@ -1,0 +1,174 @@
+"""What a group's bootstrap settings tell kubelet: scripts, NodeConfig and Bottlerocket's own."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from bayplan.inputs.nodes import eks
+from bayplan.inputs.nodes.eksctl.shell import Flag, is_known, kubelet_flags, with_sample_values
+from bayplan.inputs.nodes.fields import Field, FieldError
+from bayplan.inputs.nodes.kubelet import (
+    DEFAULT_MAX_PODS,
+    RESERVABLE,
+    Kubelet,
+    read_eviction,
+    read_kubelet,
+    read_reserved,
+)
+from bayplan.inputs.nodes.labels import (
+    RESERVED_PREFIX_HINT,
+    kubelet_may_set,
+    label_problem,
+    parse_taint,
+    taint_problem,
+)
+from bayplan.inputs.nodes.remarks import Remarks
+from bayplan.inputs.nodes.spec import GroupSpec
+from bayplan.model.frozen import FrozenDict
+
+_NEVER_JOINS = "kubelet will not start, so the nodes never join."
+_ZERO = FrozenDict(dict.fromkeys(RESERVABLE, 0))
+
+
+def with_bootstrap(spec: GroupSpec, group: Field, remarks: Remarks) -> GroupSpec:
+    """Applies each source in the order in which a node does, so that the last one wins."""
+    if spec.ami_family == eks.BOTTLEROCKET:
+        spec = _with_kubelet(spec, _bottlerocket_kubelet(group["bottlerocket"]["settings"]))
+    spec = _with_kubelet(spec, read_kubelet(group["kubeletExtraConfig"]))
+    spec = _with_kubelet(spec, Kubelet(max_pods=group["maxPodsPerNode"].count()))
+    for command in group["preBootstrapCommands"].items():
+        spec = _with_flags(spec, kubelet_flags(command.script()), command, remarks)
+    override = group["overrideBootstrapCommand"]
+    if not override.script():
+        return spec
+    if node_config := _node_config(override):
+        return _with_node_config(spec, node_config["spec"]["kubelet"], remarks)
+    if spec.ami_family == eks.AL2023:
+        error = override.error(
+            "is a shell script, but on AmazonLinux2023, eksctl's default, it must be a NodeConfig. "
+            "eksctl refuses the group.",
+            "Write a NodeConfig (apiVersion: node.eks.aws/v1alpha1), and move shell commands to "
+            "preBootstrapCommands.",
+        )
+        remarks.invalid(spec.id, error)
+    return _with_flags(spec, kubelet_flags(override.script()), override, remarks)
+
+
+def _with_kubelet(spec: GroupSpec, later: Kubelet) -> GroupSpec:
+    return replace(spec, kubelet=spec.kubelet.overlaid(later))
+
+
+def _bottlerocket_kubelet(settings: Field) -> Kubelet:
+    kubernetes = settings["kubernetes"]
+    return Kubelet(
+        max_pods=kubernetes["max-pods"].count(),
+        kube_reserved=read_reserved(kubernetes["kube-reserved"]),
+        system_reserved=read_reserved(kubernetes["system-reserved"]),
+        eviction_hard=read_eviction(kubernetes["eviction-hard"]),
+    )
+
+
+def _node_config(override: Field) -> Field | None:
+    """None for a script. A NodeConfig that does not parse is an error in its own right."""
+    text = override.script()
+    if text.startswith("#!") or not re.search(
+        r"""(?:^|[{,]\s*)\s*"?(?:kind|spec)"?:""", text, re.M
+    ):
+        return None
+    try:
+        embedded = override.embedded()
+    except FieldError:
+        if "bootstrap.sh" in text or "<<" in text:
+            return None
+        raise
+    return embedded if isinstance(embedded.value, dict) else None
+
+
+def _with_node_config(spec: GroupSpec, kubelet: Field, remarks: Remarks) -> GroupSpec:
+    spec = _with_kubelet(spec, read_kubelet(kubelet["config"]))
+    spec = replace(spec, max_pods_expression=kubelet["maxPodsExpression"].script())
+    for taint in kubelet["config"]["registerWithTaints"].items():
+        text = f"{taint['key'].text()}={taint['value'].scalar()}:{taint['effect'].text()}"
+        spec = _with_flags(spec, [Flag("register-with-taints", (text,))], taint, remarks)
+    flags = " ".join(flag.script() for flag in kubelet["flags"].items())
+    return _with_flags(spec, kubelet_flags(flags), kubelet["flags"], remarks)
+
+
+def _with_flags(spec: GroupSpec, flags: Iterable[Flag], at: Field, remarks: Remarks) -> GroupSpec:
+    for flag in flags:
+        apply = _PER_VALUE.get(flag.name)
+        if apply is None:
+            spec = _with_size_flag(spec, flag, at, remarks)
+            continue
+        for value in flag.values:
+            spec, error = apply(spec, value, at)
+            if error and flag.certain:
+                remarks.invalid(spec.id, error)
+    return spec
+
+
+def _with_label(spec: GroupSpec, pair: str, at: Field) -> tuple[GroupSpec, FieldError | None]:
+    key, _, value = pair.partition("=")
+    if not is_known(key):  # such as ${NODE_LABELS}, the labels that eksctl already gives
+        return spec, None
+    if problem := label_problem(key, with_sample_values(value)):
+        hint = "Join the parts of the value with '.' or '-'." if "/" in value else None
+        complaint = f"sets the label {pair}, which cannot be valid: {problem}. {_NEVER_JOINS}"
+        return spec, at.error(complaint, hint)
+    if is_known(value):
+        spec = replace(spec, labels=FrozenDict(spec.labels | {key: value}))
+    elif key not in spec.labels:
+        spec = replace(spec, boot_labels=(*spec.boot_labels, key))
+    if kubelet_may_set(key):
+        return spec, None
+    complaint = f"sets the label {key}, whose prefix is reserved. {_NEVER_JOINS}"
+    return spec, at.error(complaint, RESERVED_PREFIX_HINT)
+
+
+def _with_taint(spec: GroupSpec, text: str, at: Field) -> tuple[GroupSpec, FieldError | None]:
+    if not is_known(text):
+        return spec, None
+    taint = parse_taint(text)
+    if problem := taint_problem(taint):
+        complaint = f"sets the taint {text}, which is not valid: {problem}. {_NEVER_JOINS}"
+        return spec, at.error(complaint)
+    return replace(spec, taints=tuple(dict.fromkeys((*spec.taints, taint)))), None
+
+
+_PER_VALUE: dict[str, Callable[[GroupSpec, str, Field], tuple[GroupSpec, FieldError | None]]] = {
+    "node-labels": _with_label,
+    "register-with-taints": _with_taint,
+}
+
+
+def _with_size_flag(spec: GroupSpec, flag: Flag, at: Field, remarks: Remarks) -> GroupSpec:
+    try:
+        return _with_kubelet(spec, _kubelet_of(flag, spec.kubelet, at))
+    except (ValueError, FieldError):
+        sentence = "Flags whose values are only known at boot keep their defaults: {}."
+        remarks.assume(sentence, f"--{flag.name} on {spec.name}")
+        return spec
+
+
+def _kubelet_of(flag: Flag, so_far: Kubelet, at: Field) -> Kubelet:
+    """Raises ValueError or FieldError for a value that cannot be read."""
+    text = ",".join(flag.values)
+    if not is_known(text):
+        raise ValueError(text)
+    pairs = Field(at.document, at.path, dict(re.findall(r"([^,=<]+)[=<]([^,]*)", text)))
+    # A flag replaces the whole map of the configuration file, so what it omits becomes zero.
+    match flag.name:
+        case "max-pods":
+            return Kubelet(max_pods=Field(at.document, at.path, int(text)).count())
+        case "pods-per-core":
+            return Kubelet(pods_per_core=Field(at.document, at.path, int(text)).count())
+        case "use-max-pods" if text == "false":
+            return Kubelet(max_pods=so_far.max_pods or DEFAULT_MAX_PODS)
+        case "kube-reserved":
+            return Kubelet(kube_reserved=FrozenDict(_ZERO | read_reserved(pairs)))
+        case "system-reserved":
+            return Kubelet(system_reserved=FrozenDict(_ZERO | read_reserved(pairs)))
+        case "eviction-hard":
+            return Kubelet(eviction_hard=FrozenDict(_ZERO | read_eviction(pairs)))
+    return Kubelet()

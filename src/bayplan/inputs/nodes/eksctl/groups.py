@@ -1,0 +1,209 @@
+"""One entry of `nodeGroups` or `managedNodeGroups`.
+
+A mistake that leaves the group's meaning clear is reported and the group is still planned. Any
+other raises FieldError.
+"""
+
+from dataclasses import dataclass
+
+from bayplan.inputs.nodes import eks
+from bayplan.inputs.nodes import labels as keys
+from bayplan.inputs.nodes.eksctl.bootstrap import with_bootstrap
+from bayplan.inputs.nodes.eksctl.instance_selector import selected_types
+from bayplan.inputs.nodes.eksctl.network import Network, group_zones
+from bayplan.inputs.nodes.fields import Field, FieldError, suggestion
+from bayplan.inputs.nodes.remarks import Remarks
+from bayplan.inputs.nodes.spec import DEFAULT_VOLUME_GIB, GroupSpec, group_id
+from bayplan.model.frozen import FrozenDict
+from bayplan.model.nodes import Taint
+from bayplan.model.version import KubernetesVersion
+
+_DEFAULT_TYPE = "m5.large"
+_DEFAULT_SIZE = 2
+_FIRST_WITHOUT_AL2 = 33
+_SET_BY_LAUNCH_TEMPLATE = (
+    *("instanceType", "ami", "volumeSize", "maxPodsPerNode", "placement"),
+    *("preBootstrapCommands", "overrideBootstrapCommand"),
+)
+_REFUSED_BY_FAMILY = {
+    eks.BOTTLEROCKET: ("kubeletExtraConfig", "preBootstrapCommands", "overrideBootstrapCommand"),
+    eks.WINDOWS: ("kubeletExtraConfig", "overrideBootstrapCommand"),
+}
+
+
+@dataclass(frozen=True)
+class GroupReader:
+    group: Field
+    name: str
+    managed: bool
+    cluster_name: str | None
+    network: Network
+    version: KubernetesVersion | None
+    """None unless the input states one."""
+    remarks: Remarks
+
+    def read(self) -> GroupSpec:
+        group = self.group
+        count, max_count = self._sizes()
+        family = self._ami_family()
+        types, type_field = self._instance_types()
+        spec = GroupSpec(
+            self.name,
+            group.source,
+            count=count,
+            max_count=max_count,
+            instance_types=types,
+            type_source=type_field.source,
+            launch_template=self._launch_template(),
+            volume_gib=group["volumeSize"].count() or DEFAULT_VOLUME_GIB,
+            ami_family=family,
+            eks_sets_max_pods=self.managed and not self._has_custom_image(),
+            labels=FrozenDict(self._automatic_labels() | self._labels()),
+            taints=self._taints(),
+            zones=group_zones(group, self.name, self.network, self.remarks),
+            placement_group=self._placement_group(),
+        )
+        self._check_combinations(family)
+        return with_bootstrap(spec, group, self.remarks)
+
+    def _reject(self, error: FieldError) -> None:
+        self.remarks.invalid(group_id(self.name), error)
+
+    def _has_custom_image(self) -> bool:
+        return self.group["ami"].script().startswith(("ami-", "$"))
+
+    def _sizes(self) -> tuple[int, int]:
+        fields = [self.group[key] for key in ("minSize", "desiredCapacity", "maxSize")]
+        least, desired, most = (field.count() for field in fields)
+        if least is None:
+            least = _DEFAULT_SIZE if desired is None else desired
+        if desired is None:
+            desired = least
+        if most is None:
+            most = max(desired, least, int(self.managed))
+        if least <= desired <= most:
+            return desired, most
+        sizes = (
+            f"{field.path[-1]} {size}{'' if field else ' (the default)'}"
+            for field, size in zip(fields, (least, desired, most), strict=True)
+        )
+        complaint = f"has {', '.join(sizes)}, but each must be at most the next."
+        self._reject(self.group.error(complaint, "Set all three, in rising order."))
+        return min(desired, most), most
+
+    def _ami_family(self) -> str:
+        field = self.group["amiFamily"]
+        family = eks.ami_family(field.text(eks.AL2023))
+        if family is None:
+            complaint = f"is {field.text()}, which is not an AMI family."
+            self._reject(field.error(complaint, suggestion(field.text(), eks.AMI_FAMILIES)))
+        if family == eks.AL2 and self.version and self.version.at_least(_FIRST_WITHOUT_AL2):
+            complaint = f"is {eks.AL2}, which has no image for Kubernetes {self.version}."
+            self._reject(field.error(complaint, f"Use {eks.AL2023} or {eks.BOTTLEROCKET}."))
+        return family or eks.AL2023
+
+    def _instance_types(self) -> tuple[tuple[str, ...], Field]:
+        group = self.group
+        single = group["instanceType"]
+        name = "" if single.text() == "mixed" else single.text()
+        for several in (group["instanceTypes"], group["instancesDistribution"]["instanceTypes"]):
+            if several.texts():
+                if name:
+                    self._reject(single.error(f"cannot be set together with {several.path[-1]}."))
+                return several.texts(), several
+        if name:
+            return (name,), single
+        if group["instanceSelector"].entries():
+            return selected_types(group["instanceSelector"]), group["instanceSelector"]
+        return () if group["launchTemplate"] else (_DEFAULT_TYPE,), group
+
+    def _launch_template(self) -> str | None:
+        template = self.group["launchTemplate"]
+        if not template:
+            return None
+        if self.group["instanceTypes"]:
+            sentence = "The launch template of {} changes nothing about its disk or kubelet."
+            self.remarks.assume(sentence, self.name)
+        return template["id"].script() or "(no id)"
+
+    def _placement_group(self) -> str | None:
+        placement = self.group["placement"]
+        if placement and not placement["groupName"].script():
+            self._reject(placement.error("needs a groupName."))
+        return placement["groupName"].script() or None
+
+    def _automatic_labels(self) -> dict[str, str]:
+        labels = {keys.EKSCTL_GROUP: self.name}
+        if self.cluster_name and not keys.label_problem(keys.EKSCTL_CLUSTER, self.cluster_name):
+            labels[keys.EKSCTL_CLUSTER] = self.cluster_name
+        if self.managed:
+            labels[keys.EKS_GROUP] = self.name
+            labels[keys.EKS_CAPACITY_TYPE] = "SPOT" if self.group["spot"].flag() else "ON_DEMAND"
+        return labels
+
+    def _labels(self) -> dict[str, str]:
+        labels = {}
+        for key, field in self.group["labels"].entries().items():
+            try:
+                labels[key] = keys.read_label(key, field)
+            except FieldError as error:
+                self._reject(error)
+                continue
+            self._check_quoted(field)
+            if not keys.kubelet_may_set(key):
+                complaint = "has a reserved prefix, under which kubelet may not label its own node."
+                self._reject(field.error(complaint, keys.RESERVED_PREFIX_HINT))
+        return labels
+
+    def _check_quoted(self, field: Field) -> None:
+        if isinstance(field.value, bool | int | float):
+            self._reject(field.error("must be a string.", "Put the value in quotes."))
+
+    def _taints(self) -> tuple[Taint, ...]:
+        field = self.group["taints"]
+        as_map = isinstance(field.value, dict)
+        if as_map and self.managed:
+            self._reject(field.error("must be a list of key, value and effect in a managed group."))
+        taints = []
+        for entry in field.entries().values() if as_map else field.items():
+            try:
+                taints.append(_mapped_taint(entry) if as_map else self._listed_taint(entry))
+            except FieldError as error:
+                self._reject(error)
+        return tuple(taints)
+
+    def _listed_taint(self, entry: Field) -> Taint:
+        entry.refuse_unknown(("key", "value", "effect"))
+        self._check_quoted(entry["value"])
+        return keys.read_taint(entry)
+
+    def _check_combinations(self, family: str) -> None:
+        group = self.group
+        refused = dict.fromkeys(_REFUSED_BY_FAMILY.get(family, ()), f"on {family}")
+        if self.managed and self._has_custom_image():
+            refused["maxPodsPerNode"] = "on a managed group with a custom ami"
+        if self.managed and family in (eks.AL2, eks.UBUNTU) and not self._has_custom_image():
+            refused["overrideBootstrapCommand"] = f"on a managed {family} group with no custom ami"
+        if self.managed and group["launchTemplate"]:
+            refused |= dict.fromkeys(_SET_BY_LAUNCH_TEMPLATE, "together with launchTemplate")
+        for key, where in refused.items():
+            if group[key].value:
+                self._reject(group[key].error(f"cannot be set {where}."))
+        if not self.managed:
+            settings = group["bottlerocket"]["settings"]["kubernetes"]
+            for key, instead in _BOTTLEROCKET_OWN_FIELDS.items():
+                if settings[key]:
+                    self._reject(settings[key].error("cannot be set here.", f"Use {instead}."))
+
+
+_BOTTLEROCKET_OWN_FIELDS = {
+    "max-pods": "maxPodsPerNode",
+    "node-labels": "labels",
+    "node-taints": "taints",
+}
+
+
+def _mapped_taint(entry: Field) -> Taint:
+    """`key: "value:Effect"`, `key: ":Effect"` or `key: Effect`."""
+    value, _, effect = entry.text().rpartition(":")
+    return keys.checked_taint(Taint(str(entry.path[-1]), effect, value), entry)

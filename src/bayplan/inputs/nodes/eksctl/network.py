@@ -1,0 +1,85 @@
+"""The zones of an eksctl cluster and of its groups, as far as its subnets show them."""
+
+import re
+
+from bayplan.inputs.nodes.fields import Field
+from bayplan.inputs.nodes.remarks import Remarks
+from bayplan.inputs.nodes.spec import group_id
+from bayplan.model.frozen import Value
+from bayplan.model.spelling import listed
+
+_ZONE = re.compile(r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+(?:[a-z]|-[-a-z0-9]+)")
+
+
+class Subnet(Value, frozen=True):
+    name: str
+    id: str
+    zone: str | None
+    """None where only AWS knows: the key is a name, and there is no `az`."""
+    private: bool
+
+
+class Network(Value, frozen=True):
+    listed_zones: tuple[str, ...] = ()
+    subnets: tuple[Subnet, ...] = ()
+
+    @property
+    def zones(self) -> tuple[str, ...]:
+        return self.listed_zones or _zones_of(self.subnets)
+
+
+def read_network(availability_zones: Field, vpc: Field) -> Network:
+    subnets = tuple(
+        Subnet(
+            name,
+            subnet["id"].script(),
+            subnet["az"].text() or (name if _ZONE.fullmatch(name) else None),
+            private=kind == "private",
+        )
+        for kind in ("public", "private")
+        for name, subnet in vpc["subnets"][kind].entries().items()
+    )
+    return Network(availability_zones.texts(), subnets)
+
+
+def _zones_of(subnets: tuple[Subnet, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(subnet.zone for subnet in subnets if subnet.zone))
+
+
+def group_zones(group: Field, name: str, network: Network, remarks: Remarks) -> tuple[str, ...]:
+    """Empty where the group may use any zone of the cluster."""
+    if zones := group["localZones"].texts():
+        return zones
+    if zones := group["availabilityZones"].texts():
+        known = network.zones if all(subnet.zone for subnet in network.subnets) else ()
+        if known and (foreign := [zone for zone in zones if zone not in known]):
+            complaint = f"names {listed(foreign)}, but the cluster is in {listed(known, 8)}."
+            remarks.invalid(group_id(name), group["availabilityZones"].error(complaint))
+        return zones
+    subnets = _subnets_of(group, name, network, remarks)
+    if not all(subnet.zone for subnet in subnets):
+        sentence = "The input does not give the zone of every subnet of {}; add `az` to each."
+        remarks.assume(sentence, name)
+    zones = _zones_of(subnets)
+    # An EFA group lives in a single subnet.
+    return (zones or network.zones)[:1] if group["efaEnabled"].flag() else zones
+
+
+def _subnets_of(group: Field, name: str, network: Network, remarks: Remarks) -> tuple[Subnet, ...]:
+    private = bool(group["privateNetworking"].flag())
+    # eksctl looks among the subnets of the group's kind first, as both kinds may share a key.
+    ranked = sorted(network.subnets, key=lambda subnet: subnet.private != private)
+    if wanted := [item.script() for item in group["subnets"].items()]:
+        return tuple(
+            next((s for s in ranked if key in (s.name, s.id)), Subnet(key, key, None, private))
+            for key in wanted
+        )
+    usable = tuple(subnet for subnet in ranked if subnet.private == private)
+    if network.subnets and not usable:
+        kind = "private" if private else "public"
+        error = group.error(
+            f"goes in {kind} subnets, but vpc.subnets lists none.",
+            f"Set privateNetworking: {str(not private).lower()}.",
+        )
+        remarks.invalid(group_id(name), error)
+    return usable

@@ -1,0 +1,1 @@
+"""Karpenter's NodePools, and the nodes that they could launch."""

@@ -1,0 +1,213 @@
+"""From a group's description to what one of its nodes looks like in each of its zones."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bayplan.inputs.nodes import eks
+from bayplan.inputs.nodes.catalog import find_instance_type, unknown_type_message
+from bayplan.inputs.nodes.dump import copies_of, first_of_type
+from bayplan.inputs.nodes.kubelet import UPSTREAM_DEFAULTS, Kubelet, capacity_and_allocatable
+from bayplan.inputs.nodes.labels import system_labels, type_labels
+from bayplan.inputs.nodes.max_pods_expression import evaluate_max_pods
+from bayplan.inputs.nodes.setting import Setting
+from bayplan.inputs.nodes.spec import GroupSpec
+from bayplan.model.errors import InputError
+from bayplan.model.frozen import FrozenDict
+from bayplan.model.instance_types import InstanceType
+from bayplan.model.names import ARCH, INSTANCE_TYPE, OS, ZONE
+from bayplan.model.nodes import Node
+from bayplan.model.quantity import CPU, EPHEMERAL_STORAGE, GI, MEMORY, PODS, Units
+
+_DEFAULT_DISK_GIB = 100
+
+_ESTIMATED_MEMORY = (
+    "The memory of {} is estimated as 92.5% of the nominal size, which is a little low; "
+    "a dumped node of the type gives the real figure."
+)
+DEVICE_PLUGIN = "A device plugin advertises {} on the instance types that have the hardware."
+
+
+def group_templates(spec: GroupSpec, members: Sequence[Node], setting: Setting) -> list[Node]:
+    """Empty where nothing says what the nodes are. A finding then says how to supply it."""
+    spec = _with_dumped_type(spec, members)
+    if spec.instance_types:
+        shape = _ec2_shape(spec, members, setting)
+    elif CPU in spec.capacity and MEMORY in spec.capacity:
+        shape = _plain_shape(spec, setting)
+    elif members:
+        if _changes_shape(spec):
+            sentence = "New nodes of {} are like the dumped ones, as the Config gives no full size."
+            setting.remarks.assume(sentence, spec.name)
+        return [_amended(copy, spec) for copy in copies_of(members, spec.name, setting.demand)]
+    else:
+        _report_missing_size(spec, setting)
+        return []
+    shape = replace(shape, taints=spec.taints, group=spec.name, planned=True, source=spec.source)
+    zones = (spec.labels[ZONE],) if ZONE in spec.labels else spec.zones
+    return [
+        replace(shape, labels=FrozenDict(shape.labels | zonal | spec.labels))
+        for zone in zones or setting.geography.zones()
+        for zonal in [setting.geography.labels(zone, ec2=bool(spec.instance_types))]
+    ]
+
+
+def _changes_shape(spec: GroupSpec) -> bool:
+    return bool(spec.capacity or spec.zones) or spec.kubelet != Kubelet()
+
+
+def _with_dumped_type(spec: GroupSpec, members: Sequence[Node]) -> GroupSpec:
+    """Copies of the members will not do for a group that changes their size or zones."""
+    sized = spec.instance_types or (CPU in spec.capacity and MEMORY in spec.capacity)
+    if sized or not _changes_shape(spec):
+        return spec
+    types = dict.fromkeys(member.labels.get(INSTANCE_TYPE, "") for member in members)
+    return replace(spec, instance_types=tuple(filter(find_instance_type, types)))
+
+
+def _amended(copy: Node, spec: GroupSpec) -> Node:
+    taints = tuple(dict.fromkeys(copy.taints + spec.taints))
+    labels = FrozenDict(copy.labels | spec.labels)
+    return replace(copy, labels=labels, taints=taints, source=spec.source)
+
+
+def _report_missing_size(spec: GroupSpec, setting: Setting) -> None:
+    if spec.launch_template is None:
+        raise InputError(
+            f"Node group {spec.name} has no size, and no eksctl group or dumped node has its name.",
+            spec.source,
+            "Give it an instanceType, or a capacity with cpu and memory.",
+        )
+    setting.remarks.not_modelled(
+        spec.id,
+        spec.source,
+        f"Its instance type is inside launch template {spec.launch_template}, which the input "
+        "does not show, so its nodes are missing from the plan.",
+        "Add the output of `kubectl get nodes -o json`, or a bayplan Config with "
+        f"`nodeGroups: [{{name: {spec.name}, instanceType: TYPE}}]`.",
+    )
+
+
+def _plain_shape(spec: GroupSpec, setting: Setting) -> Node:
+    if EPHEMERAL_STORAGE not in spec.capacity and EPHEMERAL_STORAGE in setting.demand.resources:
+        sentence = f"Nodes given no ephemeral-storage have a {_DEFAULT_DISK_GIB}Gi disk."
+        setting.remarks.assume(sentence)
+    if MEMORY not in spec.kubelet.eviction_hard:
+        setting.remarks.assume(
+            "kubelet on {} keeps its default 100Mi free for eviction.", spec.name
+        )
+    machine = {EPHEMERAL_STORAGE: _DEFAULT_DISK_GIB * GI, **spec.capacity}
+    sizes = capacity_and_allocatable(machine, UPSTREAM_DEFAULTS.overlaid(spec.kubelet))
+    labels = system_labels(spec.labels.get(OS, "linux"), spec.labels.get(ARCH, "amd64"))
+    return Node(spec.name, FrozenDict(labels), *sizes)
+
+
+def _ec2_shape(spec: GroupSpec, members: Sequence[Node], setting: Setting) -> Node:
+    name = _planned_type(spec, setting)
+    instance = find_instance_type(name)
+    twin = first_of_type(members, name)
+    if twin is None and instance is None:
+        twin = setting.dump.node_of_type(name)
+    labelled = twin.labels if twin else spec.labels
+    architecture = instance.architecture if instance else labelled.get(ARCH, "amd64")
+    os = "windows" if spec.ami_family == eks.WINDOWS else "linux"
+    labels = FrozenDict(system_labels(os, architecture) | type_labels(name))
+    if twin and not spec.capacity and spec.kubelet == Kubelet():
+        return Node(
+            spec.name, labels, twin.capacity, twin.allocatable, attach_limits=twin.attach_limits
+        )
+    return Node(spec.name, labels, *_ec2_sizes(spec, name, twin, setting))
+
+
+def _planned_type(spec: GroupSpec, setting: Setting) -> str:
+    if len(spec.instance_types) == 1:
+        return spec.instance_types[0]
+    smallest = min(_choices(spec), key=lambda t: (t.memory_mib, t.vcpus, t.gpus, t.eni_max_pods))
+    setting.remarks.assume(
+        "A group of several instance types is planned with its smallest: {}.",
+        f"{smallest.name} for {spec.name}",
+    )
+    return smallest.name
+
+
+def _choices(spec: GroupSpec) -> list[InstanceType]:
+    choices = []
+    for name in spec.instance_types:
+        if (instance := find_instance_type(name)) is None:
+            raise _unknown_type(spec, name)
+        choices.append(instance)
+    return choices
+
+
+def _unknown_type(spec: GroupSpec, name: str) -> InputError:
+    return InputError(
+        unknown_type_message(name),
+        spec.type_source,
+        "For a type that is newer than the catalog, add a dump of its nodes, or give the group "
+        f"{spec.name} an instanceType, a capacity and maxPods in a bayplan Config.",
+    )
+
+
+def _ec2_sizes(
+    spec: GroupSpec, name: str, twin: Node | None, setting: Setting
+) -> tuple[Units, Units]:
+    instance = find_instance_type(name)
+    volume = spec.volume_gib * GI
+    machine = {EPHEMERAL_STORAGE: eks.disk_bytes(volume, spec.ami_family)}
+    if instance:
+        machine = observed_machine(instance, spec.ami_family, volume, setting)
+    if twin:
+        machine |= {key: units for key, units in twin.capacity.items() if key != PODS}
+    machine |= spec.capacity
+    if CPU not in machine or MEMORY not in machine:
+        raise _unknown_type(spec, name)
+    if instance and MEMORY not in spec.capacity and name not in setting.dump.memory_by_type:
+        setting.remarks.assume(_ESTIMATED_MEMORY, name)
+    if instance and (asked := sorted(eks.devices(instance).keys() & setting.demand.resources)):
+        setting.remarks.assume(DEVICE_PLUGIN, *asked)
+    return capacity_and_allocatable(machine, _kubelet(spec, instance, machine[CPU], setting))
+
+
+def observed_machine(
+    instance: InstanceType, family: str, volume_bytes: int, setting: Setting
+) -> dict[str, int]:
+    """The catalog's figures, with the memory of a dumped node of the type where there is one."""
+    machine = eks.machine(instance, family, volume_bytes)
+    machine[MEMORY] = setting.dump.memory_by_type.get(instance.name, machine[MEMORY])
+    return machine
+
+
+def _kubelet(
+    spec: GroupSpec, instance: InstanceType | None, cpu_millis: int, setting: Setting
+) -> Kubelet:
+    image_pods = eks.image_max_pods(instance, spec.ami_family)
+    given = spec.kubelet
+    if spec.ami_family == eks.WINDOWS:
+        setting.remarks.assume(
+            "Windows nodes reserve what Linux nodes do, and hold a pod for each secondary "
+            "address of one network interface."
+        )
+    elif instance is None:
+        # The reservation follows the ENI limits, for which max pods is the only clue left.
+        image_pods = given.max_pods or image_pods
+    elif spec.max_pods_expression:
+        image_pods = _expression_pods(spec, instance, setting)
+    elif spec.eks_sets_max_pods and not given.max_pods:
+        given = replace(given, max_pods=_managed_pods(spec, image_pods, setting))
+    return eks.eks_kubelet(spec.ami_family, cpu_millis, image_pods, given)
+
+
+def _expression_pods(spec: GroupSpec, instance: InstanceType, setting: Setting) -> int:
+    pods = evaluate_max_pods(spec.max_pods_expression, instance)
+    if pods is None:
+        sentence = "The maxPodsExpression of {} could not be worked out, so the ENI limit applies."
+        setting.remarks.assume(sentence, spec.name)
+    return pods or instance.eni_max_pods
+
+
+def _managed_pods(spec: GroupSpec, image_pods: int, setting: Setting) -> int:
+    pods = eks.managed_max_pods(_choices(spec), prefixes=setting.prefix_delegation)
+    if pods != image_pods:
+        sentence = "EKS sets max pods as it does for a managed group: {}."
+        setting.remarks.assume(sentence, f"{pods} on {spec.name}")
+    return pods
