@@ -15,7 +15,8 @@ _VARIABLE = re.compile(r"\\?\$(?:\{(\w+)[^{}]*\}|(\w+))")
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+)?(\w+)=("[^"]*"|'[^']*'|\S*)\s*""")
 _FLAG = re.compile(
     r"--(node-labels|register-with-taints|max-pods|use-max-pods|pods-per-core|kube-reserved"
-    r"|system-reserved|eviction-hard)[= ]+(\S+)"
+    r"|system-reserved|eviction-hard)[= ]+"
+    r"""((?:(?!,["']--)\S)+)"""  # in a JSON list the next flag follows with no space between
 )
 _MAX_PODS_KEY = re.compile(r"""\bmaxPods["']?\s*[:=]\s*([0-9]+)""")
 _EDITS_TEXT = re.compile(r"\b(?:sed|grep|awk)\b")
@@ -50,8 +51,7 @@ def kubelet_flags(script: str) -> list[Flag]:
 
 
 def _values(text: str) -> tuple[str, ...]:
-    # In a JSON list the next flag follows with no space between.
-    bare = re.sub(r"""["'\\]""", "", text).partition(",--")[0].rstrip("];)")
+    bare = re.sub(r"""["'\\]""", "", text).rstrip("];)")
     if not _VARIABLE.search(bare):
         bare = bare.rstrip("]}")
     return tuple(filter(None, bare.split(",")))

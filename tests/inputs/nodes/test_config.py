@@ -1,0 +1,167 @@
+import pytest
+from msgspec.structs import replace
+
+from bayplan.inputs.nodes import describes_nodes, stated_version
+from bayplan.model.errors import InputError
+from bayplan.model.frozen import FrozenDict
+from bayplan.model.nodes import Taint
+from bayplan.model.quantity import GI, MI
+from tests.inputs.nodes.build import assumes, config, documents, dumped, eksctl, fleet
+
+EVERY_SECTION = """
+    kubernetesVersion: "1.34"
+    nodeGroups:
+    - name: metal
+      count: 2
+      capacity: {cpu: 64, memory: 100Gi, hugepages-2Mi: 1Gi, a.io/fpga: 2}
+      systemReserved: {memory: 10%, cpu: 500m}
+      kubeReserved: {cpu: 1%}
+      maxPods: 250
+      zones: [dc1]
+      labels: {disk: ssd, tier: 1}
+      taints: ["a=b:NoSchedule", {key: c, effect: NoExecute}]
+    - {name: web, count: 1, maxCount: 12, autoscaled: true, instanceType: m5a.xlarge,
+       placementGroup: nginx}
+    placementGroups: [{name: nginx, strategy: partition, partitions: 7}]
+    subnets: [{name: a, cidr: 10.0.0.0/24, zone: us-west-2c}]
+    cni: {WARM_IP_TARGET: 2, MINIMUM_IP_TARGET: 12}
+    slots: [{resource: a.io/slot, nodeSelector: {disk: ssd}, perSlot: {memory: 20Gi}, upTo: 90%}]
+    limits: {nodeMemory: 90%}
+    waivers: [{code: outage-total, object: deployment/dev/*, reason: not production}]
+"""
+
+
+def test_a_group_of_any_size():
+    node = fleet(config(EVERY_SECTION)).nodes[0]
+    assert node.allocatable["memory"] == 90 * GI - GI - 100 * MI
+    assert node.allocatable["cpu"] == 64000 - 500 - 640
+    assert [node.allocatable[name] for name in ("pods", "a.io/fpga", "a.io/slot")] == [250, 2, 4]
+    assert (node.zone, node.labels["tier"], node.group, node.planned) == ("dc1", "1", "metal", True)
+    assert node.taints == (Taint("a", "NoSchedule", "b"), Taint("c", "NoExecute"))
+
+
+def test_a_group_of_an_instance_type_goes_where_the_subnets_are():
+    result = fleet(config(EVERY_SECTION))
+    metal, web = result.groups
+    assert (result.nodes[2].zone, result.nodes[2].allocatable["pods"]) == ("us-west-2c", 58)
+    assert "a.io/slot" not in result.nodes[2].allocatable
+    assert (web.max_count, web.placement_group) == (12, "nginx")
+    assert (metal.autoscaler, web.autoscaler) == (None, "the autoscaler")
+
+
+def test_a_later_config_replaces_a_group_of_the_same_name():
+    first = config("nodeGroups: [{name: a, count: 3, instanceType: m5.large, labels: {x: z}}]")
+    (node,) = fleet(first, config("nodeGroups: [{name: a, instanceType: t3.medium}]")).nodes
+    assert (node.allocatable["pods"], "x" in node.labels) == (17, False)
+
+
+def test_a_config_supplies_the_type_that_a_launch_template_hides():
+    hidden = eksctl("managedNodeGroups: [{name: a, launchTemplate: {id: lt-1}, labels: {x: z}}]")
+    result = fleet(hidden, config("nodeGroups: [{name: a, instanceType: t3.medium}]"))
+    assert [(n.allocatable["pods"], n.labels["x"]) for n in result.nodes] == [(17, "z")] * 2
+    assert result.findings == ()
+
+
+def test_a_type_newer_than_the_catalog_needs_its_capacity():
+    group = "{name: a, instanceType: m99.large, capacity: {cpu: 2, memory: 8Gi}, maxPods: 29}"
+    node = fleet(config(f"nodeGroups: [{group}]")).nodes[0]
+    assert (node.allocatable["cpu"], node.allocatable["memory"]) == (1930, 8 * GI - 674 * MI)
+
+
+def test_dumped_nodes_with_a_groups_labels_count_towards_it():
+    group = "{name: db, count: 3, instanceType: m5.large, labels: {role: db}}"
+    nodes = [dumped("a", {"role": "db"}), dumped("b", zone="eu-west-1b")]
+    result = fleet(config(f"nodeGroups: [{group}]"), nodes=nodes)
+    assert [(n.name, n.group, n.zone[-1]) for n in result.nodes] == [
+        ("a", "db", "a"),
+        ("b", None, "b"),
+        ("db-1", "db", "b"),
+        ("db-2", "db", "a"),
+    ]
+    assert result.nodes[2].allocatable == nodes[0].allocatable
+    assert assumes(result, "db by 2 nodes")
+
+
+def test_a_group_with_no_size_takes_its_dumped_members():
+    nodes = [dumped("a", {"eks.amazonaws.com/nodegroup": "web"})]
+    copied = fleet(config("nodeGroups: [{name: web, count: 2}]"), nodes=nodes).nodes[1]
+    changed = fleet(config("nodeGroups: [{name: web, count: 2, maxPods: 9}]"), nodes=nodes).nodes[1]
+    assert copied.allocatable == nodes[0].allocatable
+    assert (changed.allocatable["pods"], changed.capacity["memory"]) == (9, 7 * GI)
+
+
+def test_slots_reach_dumped_nodes_and_templates_but_leave_an_advertised_figure():
+    plain = dumped("a", {"karpenter.sh/nodepool": "p"})
+    patched = replace(dumped("b"), allocatable=FrozenDict({"a.io/slot": 0}))
+    result = fleet(config("slots: [{resource: a.io/slot, count: 5}]"), nodes=[plain, patched])
+    assert [node.allocatable["a.io/slot"] for node in result.nodes] == [5, 0]
+    assert result.groups[0].templates[0].capacity["a.io/slot"] == 5
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("cont: 3", "Did you mean count?"),
+        ("count: three", "must be a whole number"),
+        ("count: true", "must be a whole number"),
+        ("count: -1", "at least 0"),
+        ("count: ${N}", "placeholder ${N}"),
+        ("autoscaled: 1", "true or false"),
+        ("capacity: {cpu: 4, memory: 16GB}", "must be a quantity"),
+        ("capacity: {cpu: 4, memory: 16}", "needs a unit"),
+        ("capacity: {cpus: 4}", "Did you mean cpu?"),
+        ("systemReserved: {memory: 110%}", "0% to 100%"),
+        ("evictionHard: {memory: 1Gi}", "memory.available"),
+        ("labels: {a: b/c}", "cannot contain '/'"),
+        ("labels: [a]", "must be a mapping"),
+        ("taints: [{key: a, effect: Never}]", "effect must be"),
+        ("zones: [a b]", "not a valid label"),
+        ("instanceType: m5.larg", "Did you mean m5.large?"),
+    ],
+)
+def test_a_mistake_in_a_group_is_refused_at_its_line(line, complaint):
+    with pytest.raises(InputError) as raised:
+        fleet(config(f"nodeGroups:\n- name: a\n  {line}"))
+    assert complaint in str(raised.value)
+    assert raised.value.source.line == 5
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ("nodegroups: []", "Did you mean nodeGroups?"),
+        ("nodeGroups: [{name: a}]", "has no size"),
+        ("nodeGroups: [{count: 1}]", "name is required"),
+        ("nodeGroups: [{name: a}, {name: a}]", "repeats a"),
+        ("nodeGroups: [{name: a, count: 3, maxCount: 2}]", "below the count"),
+        ("nodeGroups: [{name: a, count: 100001, instanceType: m5.large}]", "limit is 100,000"),
+        ("slots: [{resource: slot, count: 1}]", "with a domain"),
+        ("slots: [{resource: a.io/s}]", "needs a count"),
+        ("slots: [{resource: a.io/s, perSlot: {cpu: 0}}]", "above 0"),
+        ("slots: [{resource: a.io/s, count: 1, upTo: 5%}]", "together"),
+        ("subnets: [{cidr: 10.0.0.1/24}]", "host bits"),
+        ("placementGroups: [{name: a, strategy: partion}]", "Did you mean partition?"),
+        ("placementGroups: [{name: a, strategy: partition, partitions: 8}]", "at most 7"),
+        ("cni: {WARM_IP_TARGET: [1]}", "not a list"),
+        ("limits: {nodeMemory: 0.9}", "percentage"),
+        ("waivers: [{object: x}]", "code is required"),
+        ("kubernetesVersion: soon", "such as"),
+    ],
+)
+def test_a_mistake_elsewhere_is_refused(body, complaint):
+    with pytest.raises(InputError) as raised:
+        fleet(config(body))
+    assert complaint in str(raised.value)
+    assert raised.value.source.line == 3
+
+
+def test_config_states_the_version_over_eksctl_and_quotes_are_optional():
+    cluster = eksctl("", metadata='{name: a, version: "1.32"}')
+    assert str(stated_version(documents(config("kubernetesVersion: 1.30"), cluster))) == "1.30"
+    assert str(stated_version(documents(config(""), cluster))) == "1.32"
+    assert stated_version(documents(eksctl("", metadata="{version: latest}"))) is None
+
+
+def test_other_kinds_called_config_are_not_ours():
+    others = documents("{apiVersion: v1, kind: Config}", "{apiVersion: v1, kind: ConfigMap}")
+    assert list(map(describes_nodes, others)) == [False, False]
