@@ -1,11 +1,9 @@
-"""What the API server would reject, and the fields that it does not know."""
+"""What the API server would reject, and the fields that it does not know.
 
-from bayplan.inputs.documents.document import Document
-from bayplan.model.findings import Finding
-from bayplan.model.version import KubernetesVersion
+An invalid object is left out of the plan, so a false alarm costs more than a miss: a rule is here
+only if the real API server has been seen to enforce it.
+"""
 
+from bayplan.inputs.validation.judge import validate
 
-def validate(
-    document: Document, object_id: str, version: KubernetesVersion | None
-) -> list[Finding]:
-    return []
+__all__ = ["validate"]

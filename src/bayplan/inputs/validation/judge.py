@@ -1,0 +1,77 @@
+"""Takes one document through the API server's steps: version, decoding, then validation."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from bayplan.inputs.documents import format_path
+from bayplan.inputs.documents.document import Document
+from bayplan.inputs.validation.api_versions import SERVED, api_version_fault, is_ours
+from bayplan.inputs.validation.faults import Fault, Faults, under
+from bayplan.inputs.validation.shapes import Struct, Walk, path_of
+from bayplan.inputs.validation.table import struct_named
+from bayplan.inputs.validation.unknown_fields import describe_unknown
+from bayplan.model.findings import Finding
+from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
+
+PODS_REJECTED = "but its pods will be rejected"
+
+
+def validate(
+    document: Document, object_id: str, version: KubernetesVersion | None
+) -> list[Finding]:
+    """Never raises, and finds nothing in a kind that it does not know."""
+    kind, api_version = document.kind, document.api_version
+    if not is_ours(api_version, kind):
+        return []
+    minor = (version or DEFAULT_VERSION).minor
+    if fault := api_version_fault(api_version, kind, minor):
+        return [] if document.from_server else [_invalid(document, object_id, fault)]
+    name = SERVED[kind][api_version].struct
+    if name is None:
+        return []
+    struct, data = struct_named(name), document.data
+    walk = _walk(struct, data)
+    findings = []
+    for path in walk.unknown:
+        if unknown := describe_unknown(struct, data, path, minor):
+            code, message, fix = unknown
+            findings.append(
+                Finding.at(document.locate(path), "warning", code, object_id, message, fix)
+            )
+    faults = walk.mistyped
+    # A stored pod has been given things that a new one may not have, such as debug containers.
+    if not faults and not (document.from_server and kind == "Pod"):
+        faults = _distinct(_broken_rules(struct, data, walk), minor)
+    return findings + [_invalid(document, object_id, fault) for fault in faults]
+
+
+def _walk(struct: Struct, data: Any) -> Walk:
+    walk = Walk()
+    struct.visit(data, None, walk)
+    return walk
+
+
+def _broken_rules(struct: Struct, data: Any, walk: Walk) -> Faults:
+    if not walk.is_plain:
+        walk = _walk(struct, struct.decoded(data))
+    for rule, value, trail in walk.due:
+        for fault in rule(value):
+            yield from under(path_of(trail), [fault])
+
+
+def _distinct(faults: Iterable[Fault], minor: int) -> list[Fault]:
+    """One fault a cause or field. An outer rule runs first, and knows more of the context."""
+    by_cause: dict[object, Fault] = {}
+    for fault in faults:
+        if fault.since <= minor <= fault.until:
+            by_cause.setdefault(fault.cause or fault.path, fault)
+    return list(by_cause.values())
+
+
+def _invalid(document: Document, object_id: str, fault: Fault) -> Finding:
+    message = f"{format_path(fault.path)}: {fault.error}" if fault.path else fault.error
+    if fault.pods_only and document.kind != "Pod":
+        message += f". The {document.kind} is accepted, {PODS_REJECTED}."
+    return Finding.at(
+        document.locate(fault.path), "error", "invalid", object_id, message, fault.fix
+    )
