@@ -1,0 +1,1 @@
+"""bayplan against the real kube-scheduler, one random pod at a time."""
