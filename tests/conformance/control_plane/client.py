@@ -2,8 +2,10 @@
 
 import json
 import ssl
+from collections.abc import Iterator
 from dataclasses import dataclass
-from http.client import HTTPSConnection
+from http import HTTPStatus
+from http.client import HTTPResponse, HTTPSConnection
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -80,9 +82,16 @@ class Client:
 
     def list(self, api_version: str, kind: str, **query: str) -> list[Manifest]:
         """The objects of all namespaces, each with the apiVersion and kind that a list omits."""
-        path = f"{_group_path(api_version)}/{self._resource(api_version, kind)['name']}"
+        path = self._all_namespaces_path(api_version, kind)
         items = _checked(self.request("GET", path, None, **query))["items"]
         return [{"apiVersion": api_version, "kind": kind, **item} for item in items]
+
+    def watch(self, api_version: str, kind: str, **query: str) -> Iterator[Manifest]:
+        """Opens the watch at once and yields its events. The client can do nothing else after."""
+        path = self._all_namespaces_path(api_version, kind)
+        target = f"{path}?{urlencode({**query, 'watch': 'true'})}"
+        self._connection.request("GET", target, None, {"Authorization": f"Bearer {self._token}"})
+        return _events(self._connection.getresponse())
 
     def patch(self, manifest: Manifest, changes: Manifest, subresource: str = "") -> Manifest:
         """Applies a JSON merge patch, to the object or to a subresource such as `status`."""
@@ -104,6 +113,9 @@ class Client:
         scope = f"/namespaces/{namespace}" if resource["namespaced"] else ""
         return f"{_group_path(manifest['apiVersion'])}{scope}/{resource['name']}"
 
+    def _all_namespaces_path(self, api_version: str, kind: str) -> str:
+        return f"{_group_path(api_version)}/{self._resource(api_version, kind)['name']}"
+
     def _resource(self, api_version: str, kind: str) -> Manifest:
         if (api_version, kind) not in self._resources:
             for resource in _checked(self.request("GET", _group_path(api_version)))["resources"]:
@@ -124,6 +136,16 @@ class Client:
 
 def _group_path(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+def _events(reply: HTTPResponse) -> Iterator[Manifest]:
+    if reply.status != HTTPStatus.OK:
+        raise ApiError(Response(reply.status, reply.read().decode()))
+    for line in reply:
+        event = json.loads(line)
+        if event["type"] == "ERROR":
+            raise ApiError(Response(event["object"]["code"], event["object"]))
+        yield event
 
 
 def _checked(response: Response) -> Manifest:

@@ -1,0 +1,1 @@
+"""How fast bayplan places pods, beside the real kube-scheduler: python -m bench."""

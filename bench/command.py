@@ -1,0 +1,35 @@
+"""Times the `bayplan` command as a user meets it: a whole process, from start to exit."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+# getrusage counts bytes on macOS and kibibytes elsewhere.
+_RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_bytes: int
+    output: bytes
+
+
+def run_bayplan(arguments: Sequence[str | Path]) -> Run:
+    command = [Path(sys.executable).with_name("bayplan"), *arguments]
+    # A file, not a pipe, so that the command never waits for its reader.
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        with subprocess.Popen(command, stdout=output) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+            child.returncode = os.waitstatus_to_exitcode(status)
+        seconds = time.perf_counter() - started
+        if child.returncode != 0:
+            raise SystemExit(f"bayplan {arguments[0]} exited with {child.returncode}")
+        output.seek(0)
+        return Run(seconds, usage.ru_maxrss * _RSS_UNIT_BYTES, output.read())
