@@ -4,15 +4,18 @@ A dump can be a gigabyte, nearly all of it fields that bayplan never uses. So re
 each object's extent and type; `decode` then builds just the fields that its caller declares.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from bayplan.inputs.documents.document import Document, FieldPath
 from bayplan.inputs.documents.json_positions import lines_down_to, repeated_keys
+from bayplan.inputs.documents.limits import MAX_DEPTH, MAX_REPEATED_KEYS_REPORTED, TOO_DEEP
 from bayplan.inputs.documents.lists import UNTYPED, ObjectType, holds_objects, not_an_object
 from bayplan.inputs.documents.notes import ReadingNotes
 from bayplan.model.errors import InputError
@@ -25,7 +28,6 @@ _HAND_WRITTEN_BYTES = 2**20
 _BETWEEN_VALUES = re.compile(rb"(?:[ \t\r\n]|\xef\xbb\xbf)*+")
 _BETWEEN_ITEMS = re.compile(rb"[ \t\r\n,]*")
 _BYTE_IN_MESSAGE = re.compile(r" \(byte (\d+)\)")
-_TOO_DEEP = "values are nested too deeply"
 
 
 _Other = str | float | bool | None
@@ -56,6 +58,8 @@ _outline_of = msgspec.json.Decoder[_Outline](_Outline).decode
 def _number(text: str) -> float:
     """kubectl sends 3.0 on as 3."""
     number = float(text)
+    if math.isinf(number):
+        raise ValueError("a number is out of range")
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 
@@ -95,11 +99,15 @@ class JsonDocument(Document):
     @cached_property
     def data(self) -> Any:
         try:
-            return _plain_data_of(self._view)
+            data = _plain_data_of(self._view)
         except RecursionError as error:
-            raise InputError(_TOO_DEEP, self.source) from error
+            raise InputError(TOO_DEEP, self.source) from error
         except msgspec.DecodeError as error:
             raise InputError(f"not valid JSON: {error}", self.source) from error
+        brackets = sum(self._file_data.count(each, self._start, self._end) for each in b"{[")
+        if brackets > MAX_DEPTH and _is_too_deep(data):
+            raise InputError(TOO_DEEP, self.source)
+        return data
 
     def decode(self, shape: type[T]) -> T:
         try:
@@ -110,13 +118,16 @@ class JsonDocument(Document):
         return decoded
 
     def locate(self, path: FieldPath) -> Source:
-        return Source(self.source.file, self._line + lines_down_to(self._text, path))
+        try:
+            return Source(self.source.file, self._line + lines_down_to(self._text, path))
+        except RecursionError:
+            return self.source
 
     def may_contain(self, text: bytes) -> bool:
         return self._file_data.find(text, self._start, self._end) >= 0
 
     def note_repeated_keys(self, notes: ReadingNotes) -> None:
-        for key, line, earlier in repeated_keys(self._text):
+        for key, line, earlier in islice(repeated_keys(self._text), MAX_REPEATED_KEYS_REPORTED):
             notes.repeated_key(self, key, self._line + line, self._line + earlier)
 
     @property
@@ -145,7 +156,7 @@ class JsonFile:
                         document.note_repeated_keys(notes)
                     yield document
         except RecursionError as error:
-            raise InputError(_TOO_DEEP, Source(self._file, self._line)) from error
+            raise InputError(TOO_DEEP, Source(self._file, self._line)) from error
         except msgspec.DecodeError as error:
             raise InputError(f"not valid JSON: {error}", Source(self._file, self._line)) from error
 
@@ -162,7 +173,7 @@ class JsonFile:
         try:
             return Value(start, end, _outline_of(memoryview(self._data)[start:end]))
         except RecursionError as error:
-            raise InputError(_TOO_DEEP, self._at(start)) from error
+            raise InputError(TOO_DEEP, self._at(start)) from error
         except msgspec.DecodeError as error:
             byte = _BYTE_IN_MESSAGE.search(str(error))
             position = start + int(byte[1]) if byte else start
@@ -171,10 +182,10 @@ class JsonFile:
                 return self._top_value(start, position - 1)
             raise self._malformed(str(error), position) from error
 
-    def _malformed(self, complaint: str, position: int) -> NotJsonError:
+    def _malformed(self, complaint: str, position: int) -> InputError:
         if "truncated" in complaint:
             cause = "the JSON stops in the middle of a value, so the file was probably cut short"
-            return NotJsonError(cause, self._at(len(self._data) - 1), "Save or copy it again.")
+            return InputError(cause, self._at(len(self._data) - 1), "Save or copy it again.")
         complaint = _BYTE_IN_MESSAGE.sub("", complaint).removeprefix("JSON is malformed: ")
         return NotJsonError(f"not valid JSON: {complaint}", self._at(position))
 
@@ -212,6 +223,16 @@ class JsonFile:
         self._line += self._data.count(b"\n", self._counted_to, position)
         self._counted_to = position
         return Source(self._file, self._line)
+
+
+def _is_too_deep(data: Any) -> bool:
+    level = [data]
+    for _ in range(MAX_DEPTH + 1):
+        groups = (each.values() if type(each) is dict else each for each in level)
+        level = [child for group in groups for child in group if type(child) in (dict, list)]
+        if not level:
+            return False
+    return True
 
 
 def _first_type(items: object) -> ObjectType:

@@ -20,8 +20,8 @@ _OTHER_OUTPUT = (
         _SAVE_OBJECTS,
     ),
     (
-        r"[Ee]rror: |Error from server|The connection to the server|Unable to connect to "
-        r"|No resources found|[EF]\d{4} \d\d:\d\d|An error occurred |Unable to locate credentials"
+        r"[Ee]rror: \w\S* \S+ \S|Error from server|The connection to the server|No resources found"
+        r"|Unable to connect to |[EF]\d{4} \d\d:\d\d|An error occurred |Unable to locate cred"
         r"|404: Not Found|\S*sh: .*not found",
         "this is an error message, not YAML or JSON: {line}",
         _RUN_AGAIN,
@@ -37,10 +37,16 @@ _OTHER_OUTPUT = (
         "Run `git lfs pull` first.",
     ),
     (
-        r"```",
-        "this is Markdown, not YAML or JSON",
-        "Remove the ``` lines.",
+        r"(?:Warning: .*\n)+\{",
+        "a warning was saved above the JSON: {line}",
+        "Remove it, or save the output without `2>&1`.",
     ),
+    (r"//|/\*", "neither JSON nor YAML has comments of this kind: {line}", "Remove the comment."),
+    (r"```", "this is Markdown, not YAML or JSON", "Remove the ``` lines."),
+)
+NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
+NO_BREAK_CAUSE = (
+    "this line has a no-break space, as text copied from a web page does; YAML needs plain spaces"
 )
 _MANIFEST_LINE = re.compile(r"^(?:apiVersion|kind):", re.MULTILINE)
 
@@ -52,9 +58,10 @@ class OnlyTextError(InputError):
     def at(cls, data: bytes, start: Source, line: int) -> Self:
         if known := recognise_other_output(data, start):
             return cls(known.cause, known.source, known.hint)
-        words = _shown(b"".join(data.splitlines()[line : line + 1]).decode())
-        cause = f"expected an object with `key: value` lines, but found only text: {words}"
-        return cls(cause, Source(start.file, (start.line or 1) + line))
+        words = b"".join(data.splitlines()[line : line + 1]).decode()
+        cause = f"expected an object with `key: value` lines, but found only text: {_shown(words)}"
+        source = Source(start.file, (start.line or 1) + line)
+        return cls(NO_BREAK_CAUSE if NO_BREAK_SPACE in words else cause, source)
 
 
 def recognise_other_output(data: bytes, start: Source) -> InputError | None:

@@ -81,6 +81,7 @@ def _read_folder(folder: Path, notes: ReadingNotes) -> Iterator[Document]:
     for file in files:
         name, is_text = str(file), True
         data = as_utf8(file.read_bytes(), name)
+        refuse_other_output(data, name)
         try:
             for document in read_data(data, name, notes):
                 is_text = False

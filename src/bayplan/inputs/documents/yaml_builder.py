@@ -19,6 +19,7 @@ from yaml.events import (
     StreamEndEvent,
 )
 
+from bayplan.inputs.documents.limits import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP
 from bayplan.inputs.documents.lists import ObjectType
 from bayplan.inputs.documents.yaml_scalars import (
     Scalar,
@@ -28,10 +29,7 @@ from bayplan.inputs.documents.yaml_scalars import (
     resolve_tagged,
 )
 
-MAX_DEPTH = 200
-MAX_ALIASED_VALUES = 5_000_000
 _MAX_REMEMBERED_WORDS = 100_000
-_TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
 
 Lines = dict[int, Any]
 """By `id` of a dict or list: the lines of its keys or items, from 0, in a dict or list."""
@@ -138,7 +136,7 @@ class Builder:
 
     def _node(self, event: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
-            raise BuildError(_TOO_DEEP, event.start_mark.line)
+            raise BuildError(TOO_DEEP, event.start_mark.line)
         kind = type(event)
         if kind is AliasEvent:
             return self._alias(event, depth)
@@ -244,7 +242,7 @@ class Builder:
         if self._aliased_values > MAX_ALIASED_VALUES:
             raise BuildError(f"aliases expand to more than {MAX_ALIASED_VALUES:,} values", line)
         if depth + height > MAX_DEPTH:
-            raise BuildError(_TOO_DEEP, line)
+            raise BuildError(TOO_DEEP, line)
         return named
 
     def _size(self, value: Any) -> tuple[int, int]:

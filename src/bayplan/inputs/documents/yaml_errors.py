@@ -4,7 +4,8 @@ import re
 
 import yaml
 
-from bayplan.inputs.documents.mistakes import recognise_other_output
+from bayplan.inputs.documents.limits import TOO_DEEP
+from bayplan.inputs.documents.mistakes import NO_BREAK_CAUSE, NO_BREAK_SPACE, recognise_other_output
 from bayplan.inputs.documents.unrendered import find_unrendered
 from bayplan.inputs.documents.yaml_builder import BuildError
 from bayplan.model.errors import InputError
@@ -30,6 +31,7 @@ _PLAIN_WORDS = {
     "did not find expected alphabetic or numeric": "a value that starts with * or & needs quotes",
     "did not find expected node content": "a value is missing, or a bracket is not closed",
     "did not find expected <document start>": "kubectl does not read `%` directives; remove it",
+    "exceeded maximum nesting depth": TOO_DEEP,
 }
 # libyaml notices these only further down; the mistake is where the construct began.
 _PLAIN_WORDS_AT_START = {
@@ -58,6 +60,9 @@ def explain(error: Exception, data: bytes, start: Source) -> InputError:
         return InputError("a merge conflict is still unresolved here", at(line))
     if _TAB_INDENT.match(lines[noticed]):
         return InputError("this line is indented with a tab; YAML needs spaces", at(noticed))
+    for suspect in (line, max(line - 1, 0)):
+        if re.search(f"(?:^ *|[:-]){NO_BREAK_SPACE}", lines[suspect]):
+            return InputError(NO_BREAK_CAUSE, at(suspect))
     return InputError(cause, at(line))
 
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import yaml
 
 from bayplan.inputs.documents.document import Document, FieldPath
+from bayplan.inputs.documents.limits import MAX_REPEATED_KEYS_REPORTED
 from bayplan.inputs.documents.lists import UNTYPED, ObjectType, holds_objects, not_an_object
 from bayplan.inputs.documents.mistakes import OnlyTextError
 from bayplan.inputs.documents.notes import ReadingNotes
@@ -16,17 +18,29 @@ from bayplan.model.errors import InputError
 from bayplan.model.source import Source
 
 _SEPARATOR = re.compile(rb"\n---([^\n]*)")
-_HELM_PULL_REPORT = frozenset({"Pulled", "Digest"})
+_HELM_CHATTER = re.compile(
+    rb"(?:Pulled|Digest|WARNING): |\w+\.go:\d+: |level=[A-Z]+ |Hang tight |Update Complete\."
+    rb"|\.\.\.Successfully got |Getting updates for |Saving \d+ charts|Downloading \S+ from repo "
+    rb"|Deleting outdated charts"
+)
 _BIG_DUMP_BYTES = 16 * 2**20
 """From this size on a dumped object keeps only its first line, which halves its memory."""
 
 
-class Part(NamedTuple):
+@dataclass
+class Part:
     """The text between two separators."""
 
     text: bytes
     file: str
     first_line: int
+    _searches: dict[bytes, bool] = field(default_factory=dict)
+
+    def contains(self, text: bytes) -> bool:
+        """Remembered, since every item of a list asks the same."""
+        if text not in self._searches:
+            self._searches[text] = text in self.text
+        return self._searches[text]
 
     def at(self, line: int) -> Source:
         return Source(self.file, self.first_line + line)
@@ -61,11 +75,12 @@ class YamlDocument(Document):
         return self._part.at(line)
 
     def may_contain(self, text: bytes) -> bool:
-        # A long part is a list, and searching all of it for each item would be quadratic.
-        return len(self._part.text) > 2**16 or text in self._part.text
+        return self._part.contains(text)
 
 
 def read_yaml(data: bytes, file: str, notes: ReadingNotes) -> Iterator[Document]:
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     builder = Builder()
     for part in _parts(data, file):
         try:
@@ -83,7 +98,8 @@ def _parts(data: bytes, file: str) -> Iterator[Part]:
     start, line = 0, 1
     for separator in _SEPARATOR.finditer(data):
         text = data[start : separator.start() + 1]
-        yield Part(text, file, line)
+        helm_follows = data.startswith(b"# Source: ", separator.end() + 1)
+        yield Part(_without_helm_chatter(text) if helm_follows else text, file, line)
         line += text.count(b"\n")
         if separator[1].strip()[:1] not in (b"", b"#"):
             cause = "only a comment may follow `---` on its line; kubectl refuses this file too"
@@ -92,14 +108,22 @@ def _parts(data: bytes, file: str) -> Iterator[Part]:
     yield Part(data[start:], file, line)
 
 
+def _without_helm_chatter(text: bytes) -> bytes:
+    """`helm template` reports its downloads and warnings just above its first `---`."""
+    end = len(text)
+    while end and _HELM_CHATTER.match(text, start := text.rfind(b"\n", 0, end - 1) + 1):
+        end = start
+    return text[:end]
+
+
 def _documents_of(tree: Tree, part: Part, notes: ReadingNotes) -> list[Document]:
     value = tree.value
-    if value is None or (isinstance(value, dict) and value.keys() == _HELM_PULL_REPORT):
+    if value is None:
         return []
     if not isinstance(value, dict | list):
         raise OnlyTextError.at(part.text, part.at(0), tree.line)
     documents = list(_objects_in(value, UNTYPED, tree.line, tree.lines, part))
-    for key, line, earlier in tree.repeats:
+    for key, line, earlier in tree.repeats[:MAX_REPEATED_KEYS_REPORTED]:
         line += part.first_line
         owners = [each for each in documents if (each.source.line or 0) <= line]
         owner = owners[-1] if owners else YamlDocument({}, UNTYPED, 0, {}, part)

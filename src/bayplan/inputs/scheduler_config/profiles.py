@@ -59,9 +59,10 @@ def _profile(
 
 def _extenders(config: Configuration, top: Place) -> Iterator[Finding]:
     for index, extender in enumerate(config.extenders):
+        address = extender.get("urlPrefix") or "an unstated address"
         yield top.at("extenders", index).not_modelled(
-            f"The scheduler also asks an extender at {extender.get('urlPrefix') or 'some address'}, "
-            "which may reject or prefer nodes. The plan leaves it out."
+            f"The scheduler also asks an extender at {address}, which may reject or prefer nodes. "
+            "The plan leaves it out."
         )
 
 
