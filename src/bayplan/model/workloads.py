@@ -46,6 +46,8 @@ class Workload(Value, frozen=True):
     """What new pods get as `pod-template-hash` or `controller-revision-hash`."""
     template_changed: bool = False
     """The input shows it running, and a later file gives it another template."""
+    scaled: bool = False
+    """The input shows it running, and a later file gives it another count."""
     strategy: UpdateStrategy | None = None
     min_ready_seconds: int = 0
     ordered: bool = False

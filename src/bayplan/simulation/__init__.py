@@ -1,0 +1,1 @@
+"""What Kubernetes does: admission, the scheduler and the controllers. No findings are made here."""

@@ -1,0 +1,18 @@
+"""The kinds of array that the engine passes around. Unless stated, the one axis is the nodes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+Rows = Ints | slice
+"""The nodes to look at: their row numbers, or `ALL_ROWS`."""
+ALL_ROWS = slice(None)
+
+
+def resized(column: Ints, node_count: int) -> Ints:
+    """Cut short, or padded with zeros."""
+    padding = np.zeros(max(node_count - len(column), 0), np.int64)
+    return np.concatenate([column[:node_count], padding])

@@ -1,0 +1,22 @@
+"""Every choice that Kubernetes leaves open is made here, so that a run can be repeated."""
+
+from collections.abc import Sized
+from random import Random
+from typing import Literal, Protocol
+
+Choice = Literal["node", "preemption-start", "preemption-node", "volume-zone"]
+
+
+class Chooser(Protocol):
+    def choose(self, choice: Choice, options: Sized) -> int:
+        """The index of the option to take. `options` is a sequence and is never empty."""
+
+
+class SeededChooser:
+    """Takes each option equally often, as the real components do."""
+
+    def __init__(self, seed: int) -> None:
+        self._random = Random(seed).random
+
+    def choose(self, choice: Choice, options: Sized) -> int:
+        return int(self._random() * len(options))

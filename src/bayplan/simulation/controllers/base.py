@@ -1,0 +1,125 @@
+"""What every controller does: keep its pods, and create more through admission."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from bayplan.model.pods import PodTemplate
+from bayplan.model.selectors import LabelSelector
+from bayplan.model.storage import Claim, ClaimSpec
+from bayplan.model.workloads import Workload
+from bayplan.simulation.admission import Admission
+from bayplan.simulation.admission.policies import Forbidden
+from bayplan.simulation.controllers import labels
+from bayplan.simulation.scheduler.scheduler import Scheduler
+from bayplan.simulation.state.pods import UNPLACED, Shape, SimPod
+from bayplan.simulation.state.quotas import QuotaRefusal
+
+
+class ControlPlane(NamedTuple):
+    """What the controllers share."""
+
+    scheduler: Scheduler
+    admission: Admission
+    selects_by_identity: bool
+
+
+class Controller(ABC):
+    def __init__(self, workload: Workload, pods: list[SimPod], plane: ControlPlane) -> None:
+        self.workload = workload
+        self.id = workload.id
+        self.plane = plane
+        self.state = plane.scheduler.state
+        self.created = pods
+        """Every pod that it has had, whether or not the pod still exists."""
+        self.shape = self.admit(labels.template_of(workload))
+        self.forbidden: Forbidden | None = None
+        """Why it last failed to create a pod."""
+
+    @property
+    def wanted(self) -> int:
+        return self.workload.replicas
+
+    @property
+    def pods(self) -> list[SimPod]:
+        """Those that count as replicas."""
+        return [pod for pod in self.created if pod.exists and not pod.terminating]
+
+    @property
+    def pending(self) -> list[SimPod]:
+        return [pod for pod in self.pods if pod.row == UNPLACED]
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has every pod that it wants, each on a node."""
+        rows = [pod.row for pod in self.pods]
+        return len(rows) >= self.wanted and UNPLACED not in rows
+
+    @abstractmethod
+    def sync(self, *, preempt: bool = True) -> None:
+        """Creates the pods that are missing, and has all that are Pending scheduled."""
+
+    @abstractmethod
+    def surplus(self) -> list[SimPod]:
+        """The pods that it would delete to get down to its count."""
+
+    def one_more(self) -> SimPod | Forbidden:
+        """The next pod that it would create if it were scaled up, were there quota for it."""
+        if isinstance(self.shape, Forbidden):
+            return self.shape
+        return self.new_pod(self.shape, self.next_names(1)[0])
+
+    def next_names(self, count: int) -> list[str]:
+        first = len(self.created) + 1
+        prefix = f"{self.workload.name}-{self.workload.revision[:5]}"
+        return [f"{prefix}-{number}" for number in range(first, first + count)]
+
+    def admit(self, template: PodTemplate) -> Shape | Forbidden:
+        admitted = self.plane.admission.admit(template)
+        if isinstance(admitted, Forbidden):
+            return admitted
+        if refusal := self.state.quotas.unstated(admitted):
+            return _by_quota(refusal)
+        return self.state.shape(admitted, self._spreading_selector)
+
+    @cached_property
+    def _spreading_selector(self) -> LabelSelector | None:
+        return labels.spreading_selector(self.workload)
+
+    def create(self, shape: Shape | Forbidden, names: Sequence[str]) -> list[SimPod]:
+        """As many of the named pods as admission allows."""
+        self.forbidden = shape if names and isinstance(shape, Forbidden) else None
+        if isinstance(shape, Forbidden) or not names:
+            return []
+        quotas = self.state.quotas
+        charges = quotas.for_pod(shape.template)
+        pods = [self.new_pod(shape, name) for name in names[: quotas.room(charges, len(names))]]
+        self.state.create(pods)
+        self.state.journal.extend(self.created, pods)
+        if len(pods) < len(names) and (refusal := quotas.exceeded(charges)):
+            self.forbidden = _by_quota(refusal)
+        return pods
+
+    def new_pod(self, shape: Shape, name: str) -> SimPod:
+        claims = shape.template.claims
+        for volume in shape.template.ephemeral_claims:
+            claims += (f"{name}-{volume.name}",)
+            self.create_claim(claims[-1], volume.spec)
+        return SimPod(name, shape, self.id, claims)
+
+    def create_claim(self, name: str, spec: ClaimSpec) -> Forbidden | None:
+        """Does nothing if it exists."""
+        state, namespace = self.state, self.workload.namespace
+        if (namespace, name) in state.volumes.claims:
+            return None
+        charges = state.quotas.for_claim(namespace, state.volumes.with_default_class(spec))
+        if refusal := state.quotas.exceeded(charges):
+            return _by_quota(refusal)
+        state.charge(charges, 1)
+        state.volumes.create(Claim(namespace, name, spec), state.nodes, state.chooser)
+        return None
+
+
+def _by_quota(refusal: QuotaRefusal) -> Forbidden:
+    return Forbidden("ResourceQuota", refusal.message, refusal.quota.name)

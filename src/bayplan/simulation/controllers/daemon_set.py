@@ -1,0 +1,70 @@
+"""DaemonSets: a pod for every node that the template allows, whether or not there is room."""
+
+from msgspec.structs import replace
+
+from bayplan.model.nodes import NO_EXECUTE, NO_SCHEDULE
+from bayplan.model.pods import PodTemplate, Toleration
+from bayplan.model.selectors import NodeAffinity
+from bayplan.simulation.admission.policies import Forbidden
+from bayplan.simulation.arrays import Mask
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.scheduler.plugins.node_affinity import selected
+from bayplan.simulation.scheduler.plugins.taint_toleration import HARD_EFFECTS, count_untolerated
+from bayplan.simulation.state.pods import UNPLACED, Shape, SimPod
+
+
+def _tolerating(effect: str, *conditions: str) -> tuple[Toleration, ...]:
+    return tuple(Toleration(f"node.kubernetes.io/{c}", "Exists", effect=effect) for c in conditions)
+
+
+_ADDED = _tolerating(NO_EXECUTE, "not-ready", "unreachable") + _tolerating(
+    NO_SCHEDULE, "disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"
+)
+_ADDED_ON_HOST_NETWORK = _tolerating(NO_SCHEDULE, "network-unavailable")
+
+
+class DaemonSetController(Controller):
+    @property
+    def wanted(self) -> int:
+        return len(self.pods) + len(self._nodes_without_pod())
+
+    @property
+    def pods(self) -> list[SimPod]:
+        """A terminating pod keeps its node until it is gone."""
+        return [pod for pod in self.created if pod.exists]
+
+    def admit(self, template: PodTemplate) -> Shape | Forbidden:
+        """Each pod's required node affinity is replaced by its own node's name."""
+        affinity = NodeAffinity(preferred=template.node_affinity.preferred)
+        return super().admit(
+            replace(template, tolerations=_tolerations(template), node_affinity=affinity)
+        )
+
+    def sync(self, *, preempt: bool = True) -> None:
+        nodes = self._nodes_without_pod()
+        pods = self.create(self.shape, [f"{self.workload.name}-{node}" for node in nodes])
+        for pod, node in zip(pods, nodes, strict=False):
+            pod.only_node = node
+        self.plane.scheduler.schedule(self.pending, preempt=preempt)
+
+    def surplus(self) -> list[SimPod]:
+        """A running pod outlasts a new NoSchedule taint, but not a NoExecute one."""
+        may_stay = self.allowed_nodes((NO_EXECUTE,))
+        return [pod for pod in self.pods if pod.row != UNPLACED and not may_stay[pod.row]]
+
+    def allowed_nodes(self, effects: tuple[str, ...] = HARD_EFFECTS) -> Mask:
+        nodes, template = self.state.nodes, self.workload.template
+        allowed = selected(nodes, template.node_selector, template.node_affinity.required)
+        if template.node_name:
+            allowed = allowed & nodes.named([template.node_name])
+        return allowed & (count_untolerated(nodes, _tolerations(template), effects) == 0)
+
+    def _nodes_without_pod(self) -> list[str]:
+        nodes = self.state.nodes
+        lacking = self.allowed_nodes() & ~nodes.named(p.only_node or "" for p in self.pending)
+        lacking[[pod.row for pod in self.pods if pod.row != UNPLACED]] = False
+        return [node.name for node in nodes.where(lacking)]
+
+
+def _tolerations(template: PodTemplate) -> tuple[Toleration, ...]:
+    return template.tolerations + _ADDED + (_ADDED_ON_HOST_NETWORK if template.host_network else ())

@@ -1,0 +1,69 @@
+"""StatefulSets: pods with a fixed name and claims of their own, created in order."""
+
+from itertools import count
+
+from bayplan.simulation.admission.policies import Forbidden
+from bayplan.simulation.controllers import labels
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.state.pods import UNPLACED, Shape, SimPod
+
+
+class StatefulSetController(Controller):
+    @property
+    def pods(self) -> list[SimPod]:
+        """A terminating pod keeps its name, and so its place, until it is gone."""
+        return [pod for pod in self.created if pod.exists]
+
+    def sync(self, *, preempt: bool = True) -> None:
+        scheduler, ordered = self.plane.scheduler, self.workload.ordered
+        scheduler.schedule(self.pending, preempt=preempt)
+        if ordered and self.pending:
+            return
+        taken = {pod.name for pod in self.pods}
+        missing = [name for name in self._names() if name not in taken]
+        for names in [missing] if self._pods_are_alike() else ([name] for name in missing):
+            pods = self._create_with_claims(names)
+            scheduler.schedule(pods, preempt=preempt)
+            unplaced = [pod for pod in pods if pod.row == UNPLACED]
+            # Alike pods are created together for speed, so those behind a Pending one go again.
+            for pod in unplaced[1:] if ordered else ():
+                self.state.remove(pod)
+            if self.forbidden or (ordered and unplaced):
+                return
+
+    def surplus(self) -> list[SimPod]:
+        names = set(self._names())
+        return [pod for pod in self.pods if pod.name not in names]
+
+    def one_more(self) -> SimPod | Forbidden:
+        taken = {pod.name for pod in self.pods}
+        names = (f"{self.workload.name}-{n}" for n in count(self.workload.first_ordinal))
+        name = next(name for name in names if name not in taken)
+        shape = self._shape_with_claims(name)
+        return shape if isinstance(shape, Forbidden) else self.new_pod(shape, name)
+
+    def new_pod(self, shape: Shape, name: str) -> SimPod:
+        pod = super().new_pod(shape, name)
+        pod.claims += tuple(f"{claim.name}-{name}" for claim in self.workload.claim_templates)
+        return pod
+
+    def _names(self) -> list[str]:
+        first = self.workload.first_ordinal
+        return [f"{self.workload.name}-{n}" for n in range(first, first + self.wanted)]
+
+    def _pods_are_alike(self) -> bool:
+        own_claims = self.workload.claim_templates or self.workload.template.ephemeral_claims
+        return not own_claims and not self.plane.selects_by_identity
+
+    def _create_with_claims(self, names: list[str]) -> list[SimPod]:
+        return self.create(self._shape_with_claims(names[0]) if names else self.shape, names)
+
+    def _shape_with_claims(self, name: str) -> Shape | Forbidden:
+        """The claims are created first, and outlive the pod."""
+        for claim in self.workload.claim_templates:
+            if refusal := self.create_claim(f"{claim.name}-{name}", claim.spec):
+                return refusal
+        if not self.plane.selects_by_identity:
+            return self.shape
+        identity = {labels.POD_NAME: name, labels.POD_INDEX: name.rpartition("-")[2]}
+        return self.admit(labels.with_labels(labels.template_of(self.workload), identity))

@@ -1,0 +1,92 @@
+"""Applies a cluster's workloads to its nodes, and runs until nothing more can be placed.
+
+All workloads are taken to arrive at once. DaemonSets go first, since a node has its daemons
+before anything else; then higher priority before lower; then the order of the input.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from bayplan.model.cluster import Cluster
+from bayplan.model.errors import InputError
+from bayplan.simulation.admission import Admission
+from bayplan.simulation.admission.policies import Forbidden
+from bayplan.simulation.chooser import Chooser
+from bayplan.simulation.controllers import CONTROLLERS
+from bayplan.simulation.controllers.base import Controller, ControlPlane
+from bayplan.simulation.controllers.labels import selects_by_identity
+from bayplan.simulation.controllers.observed import observe
+from bayplan.simulation.scheduler.scheduler import Scheduler
+from bayplan.simulation.state.cluster_state import ClusterState
+from bayplan.simulation.state.pods import SimPod
+
+MOST_REPLICAS = 2_000_000
+"""Over ten times what Kubernetes supports in one cluster."""
+
+
+class Install:
+    """The cluster as the input shows it. `run` then applies the workloads."""
+
+    def __init__(self, cluster: Cluster, chooser: Chooser) -> None:
+        _refuse_too_many_replicas(cluster)
+        self.cluster = cluster
+        self.state = ClusterState(cluster, chooser)
+        self.scheduler = Scheduler(self.state)
+        admission = Admission(cluster)
+        self.observed = observe(self.state, admission)
+        owned: defaultdict[str | None, list[SimPod]] = defaultdict(list)
+        for pod in self.observed:
+            owned[pod.workload].append(pod)
+        self.plane = ControlPlane(self.scheduler, admission, selects_by_identity(cluster))
+        self.controllers = [
+            CONTROLLERS[workload.kind](workload, owned[workload.id], self.plane)
+            for workload in cluster.workloads
+        ]
+        self.queue = sorted(self.controllers, key=_place_in_queue)
+
+    def run(self) -> None:
+        for controller in self.controllers:
+            for pod in _superseded(controller):
+                self.state.remove(pod)
+        self.settle(self.queue)
+
+    def settle(self, controllers: Sequence[Controller], *, preempt: bool = True) -> None:
+        """A pod that failed is tried again after any other is placed, which may have helped."""
+        turns = self.scheduler.turns
+        synced_at: dict[Controller, int] = {}
+        while due := [c for c in controllers if _is_due(c, synced_at.get(c), len(turns))]:
+            for controller in due:
+                controller.sync(preempt=preempt)
+                synced_at[controller] = len(turns)
+
+
+def _is_due(controller: Controller, synced_at: int | None, now: int) -> bool:
+    return synced_at is None or (synced_at < now and not controller.is_settled)
+
+
+def _place_in_queue(controller: Controller) -> tuple[bool, int, bool]:
+    """A CronJob's run comes after the lasting workloads, which it would find in place."""
+    kind, shape = controller.workload.kind, controller.shape
+    priority = 0 if isinstance(shape, Forbidden) else shape.priority
+    return (kind != "DaemonSet", -priority, kind == "CronJob")
+
+
+def _superseded(controller: Controller) -> list[SimPod]:
+    """The running pods that a later file does away with, by a new template or a lower count."""
+    workload = controller.workload
+    if workload.template_changed and not (
+        workload.strategy and workload.strategy.type == "OnDelete"
+    ):
+        return controller.pods
+    return controller.surplus() if workload.scaled else []
+
+
+def _refuse_too_many_replicas(cluster: Cluster) -> None:
+    total = sum(workload.replicas for workload in cluster.workloads)
+    if total > MOST_REPLICAS:
+        largest = max(cluster.workloads, key=lambda workload: workload.replicas)
+        raise InputError(
+            f"the workloads ask for {total:,} pods, {largest.id} for {largest.replicas:,} of "
+            f"them, and bayplan plans at most {MOST_REPLICAS:,}",
+            largest.source,
+        )

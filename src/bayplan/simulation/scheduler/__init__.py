@@ -1,0 +1,1 @@
+"""kube-scheduler, with every node judged at once as a row of an array."""

@@ -1,0 +1,124 @@
+"""One scheduling cycle: a pod against every node, through the profile's plugins."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayplan.simulation.arrays import ALL_ROWS, Ints, Mask, Rows
+from bayplan.simulation.scheduler.framework import (
+    Check,
+    Extra,
+    Incoming,
+    LocalScore,
+    Refusal,
+    Rejection,
+    RelativeScore,
+)
+from bayplan.simulation.scheduler.plugins import FILTERS, SCORES
+
+
+class Blocked(NamedTuple):
+    """The nodes that one check was the first to fail."""
+
+    check: Check
+    nodes: Mask
+    rejections: list[Rejection]
+
+
+@dataclass(frozen=True)
+class Filtered:
+    feasible: Mask
+    blocked: list[Blocked]
+    """In the order of the checks, so the nodes of the last came closest to fitting."""
+
+    def reason_counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for blocked in self.blocked:
+            for reason, nodes in blocked.rejections:
+                counts[reason] += int(np.count_nonzero(nodes))
+        return counts
+
+    def reasons_at(self, index: int) -> list[str]:
+        found = (rejection for blocked in self.blocked for rejection in blocked.rejections)
+        return [reason for reason, nodes in found if nodes[index]]
+
+
+class WeightedScore(NamedTuple):
+    plugin: str
+    weight: int
+    score: LocalScore | RelativeScore
+
+
+class Cycle:
+    """Holds until the state changes."""
+
+    def __init__(self, incoming: Incoming) -> None:
+        self.incoming = incoming
+        self.refusal: Refusal | None = None
+        self.checks: list[Check] = []
+        for name in filter(FILTERS.__contains__, incoming.profile.filters):
+            prepared = FILTERS[name](incoming)
+            if isinstance(prepared, Refusal):
+                self.refusal, self.checks = prepared, []
+                return
+            self.checks += prepared
+        self.checks.sort(key=lambda check: not check.before_filters)
+
+    @cached_property
+    def domain_checks(self) -> list[Check]:
+        return [check for check in self.checks if check.tallies]
+
+    @cached_property
+    def weighted_scores(self) -> list[WeightedScore]:
+        return [
+            WeightedScore(name, weight, score)
+            for name, weight in self.incoming.profile.score_weights.items()
+            if name in SCORES and (score := SCORES[name](self.incoming)) is not None
+        ]
+
+    def feasible(self, rows: Rows = ALL_ROWS) -> Mask:
+        feasible = self.passes_local_checks(rows)
+        for check in self.domain_checks:
+            feasible &= ~check.failing(rows)
+        return feasible
+
+    def passes_local_checks(self, rows: Rows = ALL_ROWS, extra: Extra = 0) -> Mask:
+        failing = ~self.incoming.nodes.exists[rows] | (self.refusal is not None)
+        for check in self.checks:
+            if not check.tallies:
+                failing |= check.failing(rows, extra)
+        return ~failing
+
+    def filter(self, rows: Rows = ALL_ROWS) -> Filtered:
+        """As `feasible`, and says why."""
+        left = self.incoming.nodes.exists[rows] & (self.refusal is None)
+        blocked = []
+        for check in self.checks:
+            failed = check.failing(rows) & left
+            if failed.any():
+                found = (Rejection(why, nodes & failed) for why, nodes in check.rejections(rows))
+                blocked.append(Blocked(check, failed, [r for r in found if r.nodes.any()]))
+                left &= ~failed
+        return Filtered(left, blocked)
+
+    def scores(self, rows: Ints) -> dict[str, Ints]:
+        """Each plugin's weighted score for these nodes, which must be all the feasible ones."""
+        ones = np.ones(len(rows), np.int64)
+        scores = {}
+        for plugin, weight, score in self.weighted_scores:
+            if isinstance(score, LocalScore):
+                scores[plugin] = score.scores(rows) * ones * weight
+            elif not score.skipped:
+                scores[plugin] = score.among(rows)(ones) * weight
+        return scores
+
+    def best_rows(self) -> list[int]:
+        """The nodes that tie for the top score. The real scheduler takes any one of them."""
+        rows = np.flatnonzero(self.feasible())
+        if len(rows) > 1:
+            total = sum(self.scores(rows).values(), np.zeros(len(rows), np.int64))
+            rows = rows[total == total.max()]
+        return list(rows.tolist())

@@ -1,0 +1,44 @@
+"""Why a pod has no node, and the text that the scheduler puts in its PodScheduled condition."""
+
+from collections import Counter
+
+from bayplan.simulation.scheduler.cycle import Cycle
+from bayplan.simulation.scheduler.preemption import Candidate, DryRuns, Preemption
+
+NO_NODES = "no nodes available to schedule pods"
+
+
+class Failure:
+    def __init__(self, cycle: Cycle, earlier: DryRuns | None = None) -> None:
+        self.cycle = cycle
+        self.filtered = cycle.filter()
+        self.candidates: list[Candidate] = []
+        """The equally good ways to make room by preemption, if there are any."""
+        if not cycle.incoming.nodes.row_of:
+            self.message = NO_NODES
+            return
+        summary = cycle.refusal.message if cycle.refusal else self.filtered.reason_counts()
+        post_filter = self._post_filter({} if earlier is None else earlier)
+        self.message = f"{self._unavailable(summary)} {post_filter}".rstrip()
+
+    def _post_filter(self, earlier: DryRuns) -> str:
+        incoming = self.cycle.incoming
+        dynamic_resources = incoming.release.dynamic_resources
+        if dynamic_resources and self.cycle.refusal:
+            # DynamicResources finds none of its PreFilter's state, and its error leaks out.
+            return "not found"
+        parts = ["no new claims to deallocate"] if dynamic_resources else []
+        if incoming.profile.preemption and incoming.template.preemption_policy == "Never":
+            parts.append("preemption: not eligible due to preemptionPolicy=Never.")
+        elif incoming.profile.preemption:
+            preemption = Preemption(self.cycle, self.filtered, earlier)
+            self.candidates = preemption.tied
+            parts.append(f"preemption: {self._unavailable(preemption.reasons)}")
+        return "" if self.candidates else ", ".join(parts)
+
+    def _unavailable(self, reasons: Counter[str] | str) -> str:
+        start = f"0/{len(self.cycle.incoming.nodes.row_of)} nodes are available:"
+        if not isinstance(reasons, str):
+            # Sorted as text, so that "10 ..." comes before "2 ...".
+            reasons = ", ".join(sorted(f"{n} {reason}" for reason, n in reasons.items() if n))
+        return f"{start} {reasons}." if reasons else start

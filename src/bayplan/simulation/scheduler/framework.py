@@ -1,0 +1,160 @@
+"""What a plugin is: a function that prepares, for one pod, checks to pass or a score to add.
+
+A prepared check or score is *local* if a node's own pods decide it, and it then reads the live
+state. Otherwise it reads tallies over topology domains, which whoever holds it keeps current.
+Saying which lets `batch` place a run of equal pods without preparing again.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayplan.model.profiles import Profile
+from bayplan.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
+from bayplan.simulation.arrays import ALL_ROWS, Ints, Mask, Rows
+from bayplan.simulation.scheduler.tally import Tally
+from bayplan.simulation.state.cluster_state import ClusterState
+from bayplan.simulation.state.pods import SimPod
+
+MAX_SCORE = 100
+
+Extra = int | Ints
+"""How many more pods of the incoming shape to imagine on each of the rows."""
+
+
+class Incoming:
+    """The pod being scheduled, with all that a plugin may look at."""
+
+    def __init__(self, pod: SimPod, state: ClusterState, profile: Profile) -> None:
+        self.pod = pod
+        self.shape = pod.shape
+        self.template = pod.shape.template
+        self.state = state
+        self.nodes = state.nodes
+        self.release = state.release
+        self.profile = profile
+
+    @property
+    def required_node_affinity(self) -> NodeSelector | None:
+        if self.pod.only_node is None:
+            return self.template.node_affinity.required
+        only = Requirement("metadata.name", "In", (self.pod.only_node,))
+        return (NodeSelectorTerm(fields=(only,)),)
+
+
+class Refusal(NamedTuple):
+    """A PreFilter's verdict that no node need be looked at."""
+
+    message: str
+    claim: str | None = None
+    """The PersistentVolumeClaim at fault, if one is."""
+
+
+class Rejection(NamedTuple):
+    reason: str
+    nodes: Mask
+
+
+class Check(ABC):
+    """The first check to fail a node gives all of that node's reasons."""
+
+    reason: str
+    tallies: Sequence[Tally] = ()
+    """Empty for a local check."""
+    before_filters = False
+    """It comes from a PreFilter, and so goes before every plugin's Filter."""
+
+    @abstractmethod
+    def failing(self, rows: Rows, extra: Extra = 0) -> Mask: ...
+
+    def rejections(self, rows: Rows) -> Iterator[Rejection]:
+        yield Rejection(self.reason, self.failing(rows))
+
+    def unresolvable(self) -> bool | Mask:
+        """Where removing pods from a failing node could not help."""
+        return False
+
+    def view_from(self, row: int) -> Hashable:
+        """All that its verdict on a node owes to pods on other nodes."""
+        return tuple(float(tally.at(row)) for tally in self.tallies)
+
+
+class Excluded(Check):
+    """Nodes ruled out by what they are, whatever runs on them."""
+
+    def __init__(self, reason: str, nodes: Mask, *, before_filters: bool = False) -> None:
+        self.reason = reason
+        self.nodes = nodes
+        self.before_filters = before_filters
+
+    def failing(self, rows: Rows, extra: Extra = 0) -> Mask:
+        return self.nodes[rows]
+
+    def unresolvable(self) -> bool:
+        return True
+
+
+def excluding(reason: str, nodes: Mask) -> list[Check]:
+    return [Excluded(reason, nodes)] if nodes.any() else []
+
+
+class LocalScore(ABC):
+    """From 0 to 100, whichever other nodes are feasible."""
+
+    @abstractmethod
+    def scores(self, rows: Rows, extra: Extra = 0) -> Ints | int: ...
+
+
+class FixedScore(LocalScore):
+    def __init__(self, scores: Ints | int) -> None:
+        self._scores = scores
+
+    def scores(self, rows: Rows, extra: Extra = 0) -> Ints | int:
+        return self._scores if isinstance(self._scores, int) else self._scores[rows]
+
+
+Scoring = Callable[[Ints], Ints]
+"""Given how many equal nodes each row stands for, their scores as the tallies now are."""
+
+
+class RelativeScore(ABC):
+    """Normalised over the feasible nodes."""
+
+    tallies: Sequence[Tally] = ()
+    skipped = False
+    """Upstream skips the plugin for now, which is the same as 0 for every node."""
+
+    @abstractmethod
+    def among(self, rows: Ints) -> Scoring: ...
+
+    def traits(self) -> Sequence[Ints | Mask]:
+        """What else, besides its tallies, it tells nodes apart by."""
+        return ()
+
+
+class ShareOfHighest(RelativeScore):
+    """Upstream's default normalisation of a figure that each node has for good."""
+
+    def __init__(self, raw: Ints, *, reverse: bool = False) -> None:
+        self._raw = raw
+        self._reverse = reverse
+
+    def among(self, rows: Ints) -> Scoring:
+        raw = self._raw[rows]
+        shares = MAX_SCORE * raw // max(int(raw.max()), 1)
+        scores = MAX_SCORE - shares if self._reverse else shares
+        return lambda sizes: scores
+
+    def traits(self) -> Sequence[Ints | Mask]:
+        return (self._raw,)
+
+
+def everywhere(incoming: Incoming, value: bool, rows: Rows = ALL_ROWS) -> Mask:
+    return np.full(len(incoming.nodes), value)[rows]
+
+
+FilterPlugin = Callable[[Incoming], Sequence[Check] | Refusal]
+ScorePlugin = Callable[[Incoming], LocalScore | RelativeScore | None]
+"""None skips the plugin."""

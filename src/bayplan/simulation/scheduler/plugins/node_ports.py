@@ -1,0 +1,30 @@
+"""NodePorts: a host port serves one pod on a node."""
+
+from msgspec.structs import replace
+
+from bayplan.simulation.arrays import Mask, Rows
+from bayplan.simulation.scheduler.framework import Check, Extra, Incoming
+from bayplan.simulation.state.pods import HostPort
+
+_EVERY_ADDRESS = "0.0.0.0"
+
+
+class PortsTaken(Check):
+    reason = "node(s) didn't have free ports for the requested pod ports"
+
+    def __init__(self, incoming: Incoming) -> None:
+        self._holdings = incoming.state.holdings
+        self.rivals = [rival for port in incoming.shape.host_ports for rival in _rivals(port)]
+
+    def failing(self, rows: Rows, extra: Extra = 0) -> Mask:
+        return self._holdings.on(rows, self.rivals) | (extra > 0)
+
+
+def _rivals(port: HostPort) -> list[HostPort]:
+    if port.address == _EVERY_ADDRESS:
+        return [replace(port, address=None)]
+    return [port, replace(port, address=_EVERY_ADDRESS)]
+
+
+def checks(incoming: Incoming) -> list[Check]:
+    return [PortsTaken(incoming)] if incoming.shape.host_ports else []

@@ -1,0 +1,79 @@
+"""Which constraints bind a pod, which pods they count, and on which nodes."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from bayplan.model.names import HOSTNAME, ZONE
+from bayplan.model.pods import SpreadConstraint
+from bayplan.model.selectors import LabelSelector
+from bayplan.simulation.admission.label_keys import requirements_for
+from bayplan.simulation.arrays import Mask
+from bayplan.simulation.scheduler.framework import Incoming
+from bayplan.simulation.scheduler.plugins.node_affinity import selected
+from bayplan.simulation.scheduler.plugins.taint_toleration import count_untolerated
+from bayplan.simulation.state.census import Counted
+from bayplan.simulation.state.nodes import NodeTable
+from bayplan.simulation.state.pods import PodSet, Shape
+
+SYSTEM_DEFAULTS = (
+    SpreadConstraint(HOSTNAME, max_skew=3, hard=False),
+    SpreadConstraint(ZONE, max_skew=5, hard=False),
+)
+
+
+def uses_system_defaults(incoming: Incoming) -> bool:
+    return not incoming.template.spread and incoming.profile.default_spread is None
+
+
+def in_force(incoming: Incoming, *, hard: bool) -> list[SpreadConstraint]:
+    """The pod's own constraints of one kind or, if it has none of either, the defaults."""
+    if incoming.template.spread:
+        own = (each for each in incoming.template.spread if each.hard == hard)
+        return [with_label_keys(each, incoming.shape) for each in own]
+    listed = incoming.profile.default_spread
+    defaults = [c for c in (SYSTEM_DEFAULTS if listed is None else listed) if c.hard == hard]
+    selector = _default_selector(incoming) if defaults else LabelSelector()
+    return [replace(each, selector=selector) for each in defaults if selector.requirements]
+
+
+def with_label_keys(constraint: SpreadConstraint, shape: Shape) -> SpreadConstraint:
+    same = requirements_for(constraint.match_label_keys, "In", shape.labels)
+    if constraint.selector is None or not same:
+        return constraint
+    return replace(constraint, selector=constraint.selector.plus(*same))
+
+
+def _default_selector(incoming: Incoming) -> LabelSelector:
+    selector = incoming.shape.controller_selector or LabelSelector()
+    for service in incoming.state.services.selecting(incoming.shape):
+        selector = selector.plus(*LabelSelector.of(service.selector or {}).requirements)
+    return selector
+
+
+def selected_pods(constraint: SpreadConstraint, shape: Shape) -> PodSet:
+    return PodSet(frozenset([shape.namespace]), constraint.selector)
+
+
+def counted_pods(constraint: SpreadConstraint, shape: Shape) -> Counted:
+    """An empty selector counts nothing here, though it matches everything elsewhere."""
+    if constraint.selector is None or not constraint.selector.requirements:
+        return Counted(PodSet(None, None))
+    return Counted(selected_pods(constraint, shape), terminating=False)
+
+
+def with_every_key(nodes: NodeTable, constraints: Iterable[SpreadConstraint]) -> Mask:
+    mask = nodes.exists
+    for constraint in constraints:
+        mask = mask & nodes.domains(constraint.topology_key).has_label
+    return mask
+
+
+def eligible_nodes(incoming: Incoming, constraint: SpreadConstraint, among: Mask) -> Mask:
+    """Those that make domains. Unless told otherwise, tainted and cordoned nodes still do."""
+    nodes, template = incoming.nodes, incoming.template
+    if constraint.honor_node_affinity:
+        among = among & selected(nodes, template.node_selector, incoming.required_node_affinity)
+    if constraint.honor_node_taints:
+        among = among & (count_untolerated(nodes, template.tolerations) == 0)
+    return among

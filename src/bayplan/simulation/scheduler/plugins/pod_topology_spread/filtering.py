@@ -1,0 +1,58 @@
+"""DoNotSchedule constraints: a domain may not get further than maxSkew ahead of the emptiest."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from bayplan.model.pods import SpreadConstraint
+from bayplan.simulation.arrays import Mask, Rows
+from bayplan.simulation.scheduler.framework import Check, Extra, Incoming, excluding
+from bayplan.simulation.scheduler.plugins.pod_topology_spread import constraints
+from bayplan.simulation.scheduler.tally import Tally
+from bayplan.simulation.state.census import Counted
+
+_MISMATCH = "node(s) didn't match pod topology spread constraints"
+MISSING_LABEL = f"{_MISMATCH} (missing required label)"
+
+
+class TooSkewed(Check):
+    reason = _MISMATCH
+
+    def __init__(self, incoming: Incoming, constraint: SpreadConstraint, eligible: Mask) -> None:
+        self.constraint = constraint
+        selected = constraints.selected_pods(constraint, incoming.shape)
+        counted = constraints.counted_pods(constraint, incoming.shape)
+        domains = incoming.nodes.domains(constraint.topology_key)
+        self.tally = Tally(incoming.state.census, domains, [(counted, 1)], eligible)
+        # When it tries out victims, upstream takes off every pod that the selector matches, even
+        # one that it never counted because it was terminating.
+        self.tally.as_victims = [(Counted(selected), 1)]
+        self.tallies = (self.tally,)
+        self.domains_in_play = np.flatnonzero(np.bincount(domains.codes[eligible]))
+        self.too_few_domains = len(self.domains_in_play) < constraint.min_domains
+        self._lead = constraint.max_skew - selected.includes(incoming.shape)
+
+    def emptiest(self) -> float:
+        if self.too_few_domains:
+            return 0
+        counts = self.tally.counts[self.domains_in_play]
+        return float(counts[counts.argmin()])
+
+    def failing(self, rows: Rows, extra: Extra = 0) -> Mask:
+        return self.tally.at(rows) > self.emptiest() + self._lead
+
+    def view_from(self, row: int) -> Hashable:
+        return (super().view_from(row), self.emptiest())
+
+
+def checks(incoming: Incoming) -> list[Check]:
+    hard = constraints.in_force(incoming, hard=True)
+    labelled = constraints.with_every_key(incoming.nodes, hard)
+    found: list[Check] = []
+    for constraint in hard:
+        found += excluding(
+            MISSING_LABEL, ~incoming.nodes.domains(constraint.topology_key).has_label
+        )
+        eligible = constraints.eligible_nodes(incoming, constraint, labelled)
+        found.append(TooSkewed(incoming, constraint, eligible))
+    return found

@@ -1,0 +1,57 @@
+"""A count of some pods in each topology domain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayplan.simulation.arrays import Floats, Ints, Mask, Rows
+from bayplan.simulation.state.census import Census, Counted
+from bayplan.simulation.state.nodes import Domains
+from bayplan.simulation.state.pods import Shape, SimPod
+
+
+class Tally:
+    """Counts are floats because the scores multiply them by logarithms. They stay whole."""
+
+    def __init__(
+        self,
+        census: Census,
+        domains: Domains,
+        weighted: Sequence[tuple[Counted, int]],
+        eligible: Mask | None = None,
+    ) -> None:
+        """Only pods on `eligible` nodes count, but every node reads its domain's count."""
+        self.domains = domains
+        self.codes = domains.codes
+        self.weighted = weighted
+        self.eligible = domains.has_label if eligible is None else domains.has_label & eligible
+        self.as_victims = weighted
+        """What preemption takes off for a pod that it tries without."""
+        # The last slot is for nodes without the label, and stays 0.
+        self.counts = np.zeros(domains.absent + 1)
+        self.counted_any = False
+        for counted, weight in weighted:
+            found = census.per_node(counted)
+            if found.any() and (found := found * self.eligible).any():
+                self.counts += np.bincount(self.codes, found * weight, len(self.counts))
+                self.counted_any = True
+
+    def at(self, rows: Rows | int) -> Floats:
+        return self.counts[self.codes[rows]]
+
+    def step_for(self, shape: Shape) -> int:
+        """What one new pod adds."""
+        return sum(weight * each.times(shape, False) for each, weight in self.weighted)
+
+    def step_for_victim(self, pod: SimPod) -> int:
+        return sum(w * each.times(pod.shape, pod.terminating) for each, w in self.as_victims)
+
+    def add(self, row: int, step: int) -> None:
+        if self.eligible[row]:
+            self.counts[self.codes[row]] += step
+
+    def traits(self) -> Sequence[Ints | Mask]:
+        """Nodes that agree in these read the same count, until one of them is given a pod."""
+        if not self.domains.one_node_each:
+            return (self.codes,)
+        return (self.counts.astype(np.int64)[self.codes], self.domains.has_label, self.eligible)

@@ -1,0 +1,107 @@
+"""How many pods of a set each node holds.
+
+Placing a pod only appends to a log. A count is brought up to date when it is next asked for,
+from the log or afresh from the index, whichever is less work.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from bayplan.model.frozen import Value
+from bayplan.simulation.arrays import Ints
+from bayplan.simulation.state.cache import RecentCache
+from bayplan.simulation.state.indexes import SelectorIndex, ShapeIndex
+from bayplan.simulation.state.pods import PodSet, Shape, Term
+
+_CACHED_COUNTS = 256
+_LOGGED_CHANGES = 4096
+
+
+class Counted(Value, frozen=True):
+    """The pods that a rule counts."""
+
+    pods: PodSet | Term
+    """A term stands for the pods that carry it."""
+    terminating: bool = True
+    """Affinity counts terminating pods, and topology spread does not."""
+
+    def times(self, shape: Shape, terminating: bool) -> int:
+        """How often a pod counts: 0 or 1, or more if it lists the same term several times."""
+        if terminating and not self.terminating:
+            return 0
+        if isinstance(self.pods, Term):
+            return shape.terms.count(self.pods)
+        return int(self.pods.includes(shape))
+
+
+class _Change(NamedTuple):
+    shape: Shape
+    terminating: bool
+    rows: Sequence[int]
+    step: int
+
+
+@dataclass
+class _Count:
+    per_node: Ints
+    changes_seen: int = -_LOGGED_CHANGES - 1
+    pods_found: int = 0
+
+
+class Census:
+    def __init__(self, node_count: int) -> None:
+        self.shapes = ShapeIndex()
+        self.terms: SelectorIndex[Term] = SelectorIndex()
+        """Every affinity term of every shape, by the pods that it targets."""
+        self._carriers: defaultdict[Term, list[Shape]] = defaultdict(list)
+        self._log: deque[_Change] = deque(maxlen=_LOGGED_CHANGES)
+        self._changes = 0
+        self.resize(node_count)
+
+    def resize(self, node_count: int) -> None:
+        self._node_count = node_count
+        self._counts = RecentCache(_CACHED_COUNTS)
+
+    def add_shape(self, shape: Shape) -> None:
+        self.shapes.add(shape)
+        for term in dict.fromkeys(shape.terms):
+            if term not in self._carriers:
+                self.terms.add(term.targets, term)
+            self._carriers[term].append(shape)
+
+    def shapes_in(self, pods: PodSet | Term) -> Iterable[Shape]:
+        return self._carriers[pods] if isinstance(pods, Term) else self.shapes.within(pods)
+
+    def record(self, shape: Shape, terminating: bool, rows: Sequence[int], step: int) -> None:
+        self._log.append(_Change(shape, terminating, rows, step))
+        self._changes += 1
+
+    def per_node(self, counted: Counted) -> Ints:
+        """Valid until the state next changes. Callers must not change it."""
+        count = self._counts.get(counted, lambda: _Count(np.zeros(self._node_count, np.int64)))
+        behind = self._changes - count.changes_seen
+        if behind <= min(len(self._log), count.pods_found):
+            self._catch_up(count, counted, behind)
+        else:
+            self._recount(count, counted)
+        count.changes_seen = self._changes
+        return count.per_node
+
+    def _catch_up(self, count: _Count, counted: Counted, behind: int) -> None:
+        for change in islice(reversed(self._log), behind):
+            if step := change.step * counted.times(change.shape, change.terminating):
+                np.add.at(count.per_node, change.rows, step)
+                count.pods_found += step * len(change.rows)
+
+    def _recount(self, count: _Count, counted: Counted) -> None:
+        rows: list[int] = []
+        for shape in self.shapes_in(counted.pods):
+            placed = [p.row for p in shape.placed if counted.terminating or not p.terminating]
+            rows += placed * counted.times(shape, terminating=False)
+        count.per_node = np.bincount(np.array(rows, np.int64), minlength=self._node_count)
+        count.pods_found = len(rows)

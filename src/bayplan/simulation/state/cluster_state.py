@@ -1,0 +1,210 @@
+"""The one mutable thing in the simulation. Every change goes through here and can be undone."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from bayplan.model.cluster import Cluster
+from bayplan.model.names import NAMESPACE_NAME
+from bayplan.model.nodes import Node, Taint
+from bayplan.model.pods import PodTemplate
+from bayplan.model.selectors import LabelSelector
+from bayplan.model.storage import Claim
+from bayplan.model.workloads import Service
+from bayplan.simulation.arrays import Ints, resized
+from bayplan.simulation.chooser import Chooser
+from bayplan.simulation.release import Release
+from bayplan.simulation.state.budgets import Budgets
+from bayplan.simulation.state.census import Census
+from bayplan.simulation.state.holdings import Attached, ClaimUse, Holdings
+from bayplan.simulation.state.indexes import SelectorIndex
+from bayplan.simulation.state.journal import Journal
+from bayplan.simulation.state.nodes import DELETED, NodeTable
+from bayplan.simulation.state.pods import UNPLACED, Holding, PodSet, Shape, SimPod
+from bayplan.simulation.state.quotas import Charge, Quotas
+from bayplan.simulation.state.volumes import EBS_DRIVER, Volumes
+
+
+class ClusterState:
+    """Starts with the cluster's nodes and no pods; `controllers.observed` adds what runs.
+
+    Methods that take several pods expect them to share one shape.
+    """
+
+    def __init__(self, cluster: Cluster, chooser: Chooser) -> None:
+        self.cluster = cluster
+        self.chooser = chooser
+        self.release = Release.nearest(cluster.version)
+        self.journal = Journal()
+        self.nodes = NodeTable(cluster.nodes)
+        self.pods_on: list[dict[SimPod, None]] = [{} for _ in cluster.nodes]
+        self.census = Census(len(self.nodes))
+        self.holdings = Holdings(len(self.nodes))
+        self.volumes = Volumes(cluster.storage, self.journal)
+        self.quotas = Quotas(cluster.quotas)
+        self.namespaces = _namespace_labels(cluster)
+        self.services = _index_services(cluster.services)
+        self.budgets = Budgets(cluster, self.census, self.journal)
+        self.priorities: Counter[int] = Counter()
+        """How many placed pods have each priority."""
+        self._requested: dict[str, Ints] = {}
+        self._shapes: dict[tuple[PodTemplate, LabelSelector | None], Shape] = {}
+        self._held: dict[SimPod, list[Holding]] = {}
+
+    def shape(self, template: PodTemplate, controller_selector: LabelSelector | None) -> Shape:
+        """Interns an admitted template."""
+        key = (template, controller_selector)
+        if key not in self._shapes:
+            shape = Shape(template, controller_selector, self.namespaces, self.release)
+            self._shapes[key] = shape
+            self.census.add_shape(shape)
+        return self._shapes[key]
+
+    def requested(self, column: str) -> Ints:
+        """The sum of `Shape.load` over each node's pods."""
+        if column not in self._requested:
+            self._requested[column] = np.zeros(len(self.nodes), np.int64)
+        return self._requested[column]
+
+    def claims_of(self, pod: SimPod) -> list[Claim]:
+        """Those that exist."""
+        found = (self.volumes.claims.get((pod.shape.namespace, name)) for name in pod.claims)
+        return [claim for claim in found if claim is not None]
+
+    def attachments_of(self, pod: SimPod) -> list[Attached]:
+        claimed = map(self.volumes.attached_as, self.claims_of(pod))
+        disks = pod.shape.template.disks
+        inline = (Attached(EBS_DRIVER, d.id) for d in disks if d.kind == "awsElasticBlockStore")
+        return list(dict.fromkeys((*filter(None, claimed), *inline)))
+
+    def create(self, pods: Sequence[SimPod]) -> None:
+        """The pods now exist and count against quota. Whether it allows them is not checked."""
+        if pods:
+            self.charge(self.quotas.for_pod(pods[0].shape.template), len(pods))
+
+    def charge(self, charges: list[Charge], times: int) -> None:
+        if charges:
+            self.quotas.book(charges, times)
+            self.journal.record(lambda: self.quotas.book(charges, -times))
+
+    def place(self, pods: Sequence[SimPod], rows: Sequence[int], *, bind: bool = True) -> None:
+        """Puts each pod on its row and binds its waiting claims. The fit is not checked."""
+        if not pods:
+            return
+        if bind and pods[0].claims:
+            for pod, row in zip(pods, rows, strict=True):
+                self.volumes.bind_on(self.claims_of(pod), self.nodes, row)
+        self._occupy(pods, rows)
+        self.journal.record(lambda: self._vacate(pods))
+
+    def unplace(self, pod: SimPod) -> None:
+        """Takes a pod off its node and leaves it Pending, which only a what-if can do."""
+        row = pod.row
+        self._vacate([pod])
+        self.journal.record(lambda: self._occupy([pod], [row]))
+
+    def terminate(self, pod: SimPod) -> None:
+        """Marks a placed pod deleted. It holds what it has until it is removed."""
+        if not pod.terminating:
+            self._set_terminating(pod, True)
+            self.journal.record(lambda: self._set_terminating(pod, False))
+
+    def remove(self, pod: SimPod) -> None:
+        if pod.row != UNPLACED:
+            self.unplace(pod)
+        self.charge(self.quotas.for_pod(pod.shape.template), -1)
+        pod.exists = False
+        self.journal.record(lambda: setattr(pod, "exists", True))
+
+    def add_nodes(self, nodes: Iterable[Node]) -> range:
+        """Returns their rows."""
+        first = len(self.nodes)
+        self._change_nodes(self.nodes.plus(nodes))
+        return range(first, len(self.nodes))
+
+    def taint(self, row: int, taint: Taint) -> None:
+        node = self.nodes[row]
+        self._change_nodes(self.nodes.replacing(row, replace(node, taints=(*node.taints, taint))))
+
+    def remove_node(self, row: int) -> None:
+        """Deletes the Node and, as the garbage collector would, its pods."""
+        for pod in list(self.pods_on[row]):
+            self.remove(pod)
+        self._change_nodes(self.nodes.replacing(row, DELETED))
+
+    def _occupy(self, pods: Sequence[SimPod], rows: Sequence[int]) -> None:
+        for pod, row in zip(pods, rows, strict=True):
+            pod.row = row
+            self.pods_on[row][pod] = None
+        shape = pods[0].shape
+        shape.placed.update(dict.fromkeys(pods))
+        if shape.host_ports or pods[0].uses_volumes:
+            for pod in pods:
+                self._held[pod] = list(self._holdings_of(pod))
+                self.holdings.change(self._held[pod], pod.row, +1)
+        self._count(pods[0], rows, +1)
+
+    def _vacate(self, pods: Sequence[SimPod]) -> None:
+        self._count(pods[0], [pod.row for pod in pods], -1)
+        for pod in pods:
+            self.holdings.change(self._held.pop(pod, ()), pod.row, -1)
+            del self.pods_on[pod.row][pod], pod.shape.placed[pod]
+            pod.row = UNPLACED
+
+    def _count(self, like: SimPod, rows: Sequence[int], step: int) -> None:
+        self.census.record(like.shape, like.terminating, rows, step)
+        self.priorities[like.shape.priority] += step * len(rows)
+        if len(rows) == 1:  # many times quicker than the general form
+            for column, amount in like.shape.load.items():
+                self.requested(column)[rows[0]] += step * amount
+            return
+        where = np.array(rows, np.int64)
+        for column, amount in like.shape.load.items():
+            np.add.at(self.requested(column), where, step * amount)
+
+    def _holdings_of(self, pod: SimPod) -> Iterator[Holding]:
+        for port in pod.shape.host_ports:
+            yield from (port, replace(port, address=None))
+        yield from pod.shape.template.disks
+        yield from (ClaimUse(pod.shape.namespace, name) for name in pod.claims)
+        yield from self.attachments_of(pod)
+
+    def _set_terminating(self, pod: SimPod, terminating: bool) -> None:
+        self.census.record(pod.shape, pod.terminating, [pod.row], -1)
+        pod.terminating = terminating
+        self.census.record(pod.shape, pod.terminating, [pod.row], +1)
+
+    def _change_nodes(self, nodes: NodeTable) -> None:
+        before = self.nodes
+        self._set_nodes(nodes)
+        self.journal.record(lambda: self._set_nodes(before))
+
+    def _set_nodes(self, nodes: NodeTable) -> None:
+        count, added = len(nodes), max(len(nodes) - len(self.nodes), 0)
+        if count != len(self.nodes):
+            self.pods_on = self.pods_on[:count] + [{} for _ in range(added)]
+            self._requested = {name: resized(old, count) for name, old in self._requested.items()}
+            self.census.resize(count)
+            self.holdings.resize(count)
+        self.nodes = nodes
+
+
+def _namespace_labels(cluster: Cluster) -> dict[str, dict[str, str]]:
+    workloads = (*cluster.workloads, *cluster.unplanned_workloads)
+    used = {each.namespace for each in workloads} | {p.template.namespace for p in cluster.pods}
+    declared = {namespace.name: namespace.labels for namespace in cluster.namespaces}
+    return {
+        name: {**declared.get(name, {}), NAMESPACE_NAME: name}
+        for name in sorted(used | declared.keys())
+    }
+
+
+def _index_services(services: Iterable[Service]) -> SelectorIndex[Service]:
+    index: SelectorIndex[Service] = SelectorIndex()
+    for service in services:
+        if service.selector:
+            pods = PodSet(frozenset([service.namespace]), LabelSelector.of(service.selector))
+            index.add(pods, service)
+    return index

@@ -1,0 +1,172 @@
+"""A simulated pod is a light identity on top of a shape that all its siblings share."""
+
+from collections.abc import Hashable, Mapping
+from typing import Literal
+
+import msgspec
+
+from bayplan.model.frozen import Value
+from bayplan.model.names import object_id
+from bayplan.model.pods import PodAffinityTerm, PodTemplate
+from bayplan.model.quantity import CPU, MEMORY, PODS, to_units
+from bayplan.model.selectors import LabelSelector
+from bayplan.simulation.release import Release
+from bayplan.simulation.requests import STAND_INS, non_zero_requests, pod_requests
+
+NON_ZERO = {CPU: "non-zero cpu", MEMORY: "non-zero memory"}
+"""The columns in which containers without a request count for a stand-in amount."""
+
+UNPLACED = -1
+
+# Far beyond any node, and low enough that sums and percentages stay within 64 bits.
+_LARGEST_REQUEST = 2**56
+
+TermKind = Literal["affinity", "anti-affinity"]
+
+
+class PodSet(Value, frozen=True):
+    """The pods that a selector picks in some namespaces."""
+
+    namespaces: frozenset[str] | None
+    """None stands for all of them."""
+    selector: LabelSelector | None
+
+    def includes(self, shape: "Shape") -> bool:
+        return (
+            self.selector is not None
+            and (self.namespaces is None or shape.namespace in self.namespaces)
+            and self.selector.matches(shape.labels)
+        )
+
+
+class Term(Value, frozen=True):
+    """A pod affinity or anti-affinity term with its namespaces resolved."""
+
+    kind: TermKind
+    topology_key: str
+    targets: PodSet
+    weight: int
+    """0 if it is required."""
+
+
+class Shape:
+    """An admitted template, what follows from it, and where its pods are."""
+
+    def __init__(
+        self,
+        template: PodTemplate,
+        controller_selector: LabelSelector | None,
+        namespaces: Mapping[str, Mapping[str, str]],
+        release: Release,
+    ) -> None:
+        self.template = template
+        self.controller_selector = controller_selector
+        self.namespace = template.namespace
+        self.labels = template.labels
+        self.priority = template.priority or 0
+        self.terms = resolve_terms(template, namespaces)
+        self.host_ports = _host_ports(template, release)
+
+        self.requests = _in_units(pod_requests(template))
+        self.score_requests = _in_units(
+            pod_requests(template, stand_ins=STAND_INS, pod_level=False)
+        )
+        """What NodeResourcesFit's score takes the incoming pod to ask for."""
+        non_zero = _in_units(non_zero_requests(template))
+        self.load = {
+            **self.requests,
+            **{column: non_zero.get(resource, 0) for resource, column in NON_ZERO.items()},
+            PODS: 1,
+        }
+        """What one placed pod adds to each column of its node."""
+
+        self.placed: dict[SimPod, None] = {}
+
+
+class SimPod(msgspec.Struct, eq=False):
+    name: str
+    shape: Shape
+    workload: str | None = None
+    claims: tuple[str, ...] = ()
+    """Every claim that it mounts: shared, ephemeral, or from a StatefulSet's template."""
+    only_node: str | None = None
+    """A DaemonSet pod's node, which stands in for its required node affinity."""
+    nominated_node: str | None = None
+    observed: bool = False
+    ready: bool = True
+    terminating: bool = False
+    started: float | None = None
+    """None for a pod that starts during the simulation, which is later than any other."""
+    deletion_cost: int = 0
+    row: int = UNPLACED
+    exists: bool = True
+
+    @property
+    def id(self) -> str:
+        return object_id("Pod", self.shape.namespace, self.name)
+
+    @property
+    def uses_volumes(self) -> bool:
+        return bool(self.claims or self.shape.template.disks)
+
+    def is_ephemeral(self, claim: str) -> bool:
+        volumes = self.shape.template.ephemeral_claims
+        return any(claim == f"{self.name}-{volume.name}" for volume in volumes)
+
+    def __repr__(self) -> str:
+        return f"<{self.id} at row {self.row}>"
+
+
+Holding = Hashable
+"""Something that a pod holds on its node, such as a host port or a volume."""
+
+
+class HostPort(Value, frozen=True):
+    protocol: str
+    port: int
+    address: str | None
+    """None is held beside every real address, to find a port in use on any of them."""
+
+
+def resolve_terms(
+    template: PodTemplate, namespaces: Mapping[str, Mapping[str, str]]
+) -> tuple[Term, ...]:
+    rules: dict[TermKind, tuple[PodAffinityTerm, ...]] = {
+        "affinity": template.pod_affinity.required + template.pod_affinity.preferred,
+        "anti-affinity": template.pod_anti_affinity.required + template.pod_anti_affinity.preferred,
+    }
+    return tuple(
+        Term(kind, term.topology_key, _targets(term, template, namespaces), term.weight)
+        for kind, terms in rules.items()
+        for term in terms
+    )
+
+
+def _targets(
+    term: PodAffinityTerm, template: PodTemplate, namespaces: Mapping[str, Mapping[str, str]]
+) -> PodSet:
+    by_label = term.namespace_selector
+    if by_label is None:
+        return PodSet(frozenset(term.namespaces or [template.namespace]), term.selector)
+    if not by_label.requirements:
+        return PodSet(None, term.selector)
+    selected = (name for name, labels in namespaces.items() if by_label.matches(labels))
+    return PodSet(frozenset((*term.namespaces, *selected)), term.selector)
+
+
+def _host_ports(template: PodTemplate, release: Release) -> tuple[HostPort, ...]:
+    sidecars = [c for c in template.init_containers if c.sidecar and release.sidecar_host_ports]
+    return tuple(
+        HostPort(port.protocol, port.host_port, port.host_ip or "0.0.0.0")
+        for container in (*sidecars, *template.containers)
+        for port in container.ports
+        if port.host_port > 0
+    )
+
+
+def _in_units(millis: Mapping[str, int]) -> dict[str, int]:
+    return {
+        resource: min(to_units(resource, amount), _LARGEST_REQUEST)
+        for resource, amount in millis.items()
+        if amount > 0
+    }

@@ -1,0 +1,183 @@
+"""Claims and volumes, with what the PersistentVolume controller and the provisioners do to them."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from bayplan.model import names
+from bayplan.model.nodes import Node
+from bayplan.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
+from bayplan.model.storage import NO_PROVISIONER, Claim, ClaimSpec, Storage, StorageClass, Volume
+from bayplan.simulation.chooser import Chooser
+from bayplan.simulation.state.holdings import Attached
+from bayplan.simulation.state.journal import Journal
+from bayplan.simulation.state.nodes import NodeTable
+
+EBS_DRIVER = "ebs.csi.aws.com"
+MIGRATED_DRIVERS = {
+    "kubernetes.io/aws-ebs": EBS_DRIVER,
+    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
+    "kubernetes.io/azure-disk": "disk.csi.azure.com",
+    "kubernetes.io/cinder": "cinder.csi.openstack.org",
+}
+_ZONAL_DRIVERS = frozenset(MIGRATED_DRIVERS.values()) | {"ebs.csi.eks.amazonaws.com"}
+_NODE_LOCAL_WORDS = ("local", "hostpath", "lvm", "zfs")
+_SHARED_WORDS = ("efs", "nfs", "fsx", "file", "smb", "ceph", "s3")
+
+
+class Volumes:
+    def __init__(self, storage: Storage, journal: Journal) -> None:
+        self.storage = storage
+        self._journal = journal
+        self.classes = {storage_class.name: storage_class for storage_class in storage.classes}
+        self.volumes = {volume.name: volume for volume in storage.volumes}
+        self.claims = {(claim.namespace, claim.name): claim for claim in storage.claims}
+        self._unbound_at_start = [volume.name for volume in storage.volumes if self._open(volume)]
+        defaults = [each.name for each in storage.classes if each.default]
+        self._default_class = defaults[-1] if defaults else None
+
+    def _open(self, volume: Volume) -> bool:
+        claim = self.claims.get(volume.claim) if volume.claim else None
+        return claim is None or not is_bound(claim)
+
+    def class_of(self, claim: Claim) -> StorageClass | None:
+        return self.classes.get(claim.spec.storage_class or "")
+
+    def volume_of(self, claim: Claim) -> Volume | None:
+        return self.volumes.get(claim.spec.volume_name or "")
+
+    def is_delayed(self, claim: Claim) -> bool:
+        """Whether it waits for the scheduler to pick a node."""
+        storage_class = self.class_of(claim)
+        waits = storage_class is not None and storage_class.wait_for_first_consumer
+        return waits and not claim.spec.volume_name
+
+    def attached_as(self, claim: Claim) -> Attached | None:
+        volume = self.volume_of(claim)
+        if volume is not None:
+            return Attached(volume.driver, volume.handle) if volume.driver else None
+        storage_class = self.class_of(claim)
+        return Attached(_driver(storage_class), _handle(claim)) if storage_class else None
+
+    def candidates(self, claim: Claim) -> list[Volume]:
+        """The existing volumes that could serve it, the one that it would take first."""
+        suitable = [
+            volume
+            for volume in map(self.volumes.__getitem__, self._unbound_at_start)
+            if volume.size_bytes >= claim.spec.size_bytes
+            and volume.volume_mode == claim.spec.volume_mode
+        ]
+        reserved = [volume for volume in suitable if volume.claim == (claim.namespace, claim.name)]
+        free = (volume for volume in suitable if _is_free_for(volume, claim.spec))
+        return reserved[:1] or sorted(free, key=lambda volume: volume.size_bytes)
+
+    def with_default_class(self, spec: ClaimSpec) -> ClaimSpec:
+        if spec.storage_class is not None:
+            return spec
+        return replace(spec, storage_class=self._default_class)
+
+    def create(self, claim: Claim, nodes: NodeTable, chooser: Chooser) -> None:
+        """Admits a new claim, and binds it at once unless it waits for its first pod."""
+        claim = replace(claim, spec=self.with_default_class(claim.spec))
+        self._journal.put(self.claims, (claim.namespace, claim.name), claim)
+        if is_bound(claim):
+            return
+        volume = self.volume_of(claim) or self._found_at_once(claim, nodes, chooser)
+        if volume is not None and volume.claim in (None, (claim.namespace, claim.name)):
+            self._bind(claim, volume)
+
+    def _found_at_once(self, claim: Claim, nodes: NodeTable, chooser: Chooser) -> Volume | None:
+        if claim.spec.volume_name:
+            return None
+        candidates = self.candidates(claim)
+        if self.is_delayed(claim):
+            return candidates[0] if candidates and candidates[0].claim else None
+        if candidates:
+            return candidates[0]
+        storage_class = self.class_of(claim)
+        if storage_class is None or not provisions(storage_class):
+            return None
+        if _driver(storage_class) not in _ZONAL_DRIVERS:
+            return _new_volume(claim, storage_class, storage_class.allowed_topologies)
+        # With no pod to follow, the provisioner takes any zone that has a node.
+        allowed = nodes.where(nodes.matching(storage_class.allowed_topologies))
+        one_per_zone = list({node.zone: node for node in allowed}.values())
+        if not one_per_zone:
+            return None
+        node = one_per_zone[chooser.choose("volume-zone", one_per_zone)]
+        return _new_volume(claim, storage_class, _reach(storage_class, node))
+
+    def bind_on(self, claims: Iterable[Claim], nodes: NodeTable, row: int) -> None:
+        """Gives each waiting claim a volume that the node can reach. That fixes it for good."""
+        for claim in smallest_first(filter(self.is_delayed, claims)):
+            storage_class = self.classes[claim.spec.storage_class or ""]
+            volume = next(self._reachable(claim, nodes, row), None)
+            reach = _reach(storage_class, nodes[row])
+            self._bind(claim, volume or _new_volume(claim, storage_class, reach))
+
+    def _reachable(self, claim: Claim, nodes: NodeTable, row: int) -> Iterator[Volume]:
+        for volume in [] if claim.selected_node else self.candidates(claim):
+            if nodes.matching(volume.node_affinity)[row]:
+                yield volume
+
+    def _bind(self, claim: Claim, volume: Volume) -> None:
+        key = (claim.namespace, claim.name)
+        spec = replace(claim.spec, volume_name=volume.name)
+        bound = replace(claim, spec=spec, phase="Bound", bind_completed=True)
+        self._journal.put(self.claims, key, bound)
+        self._journal.put(self.volumes, volume.name, replace(volume, claim=key, available=False))
+
+
+def is_bound(claim: Claim) -> bool:
+    return bool(claim.spec.volume_name) and claim.bind_completed
+
+
+def provisions(storage_class: StorageClass) -> bool:
+    return storage_class.provisioner not in ("", NO_PROVISIONER)
+
+
+def smallest_first(claims: Iterable[Claim]) -> list[Claim]:
+    """The order in which one pod's claims take their pick of the volumes."""
+    return sorted(claims, key=lambda claim: claim.spec.size_bytes)
+
+
+def _is_free_for(volume: Volume, spec: ClaimSpec) -> bool:
+    return (
+        volume.available
+        and volume.claim is None
+        and volume.storage_class == (spec.storage_class or "")
+        and set(spec.access_modes) <= set(volume.access_modes)
+        and (spec.selector is None or spec.selector.matches(volume.labels))
+    )
+
+
+def _driver(storage_class: StorageClass) -> str:
+    return MIGRATED_DRIVERS.get(storage_class.provisioner, storage_class.provisioner)
+
+
+def _handle(claim: Claim) -> str:
+    return f"{claim.namespace}/{claim.name}"
+
+
+def _reach(storage_class: StorageClass, node: Node) -> NodeSelector | None:
+    """Where a volume made for this node can be used. No object says, so the driver's name must."""
+    driver = _driver(storage_class).lower()
+    if any(word in driver for word in _NODE_LOCAL_WORDS):
+        return (NodeSelectorTerm(fields=(Requirement("metadata.name", "In", (node.name,)),)),)
+    key = next((key for key in (names.ZONE, names.LEGACY_ZONE) if key in node.labels), None)
+    if key is None or any(word in driver for word in _SHARED_WORDS):
+        return storage_class.allowed_topologies
+    return (NodeSelectorTerm((Requirement(key, "In", (node.labels[key],)),)),)
+
+
+def _new_volume(claim: Claim, storage_class: StorageClass, reach: NodeSelector | None) -> Volume:
+    return Volume(
+        name=f"pvc-{_handle(claim)}",
+        storage_class=storage_class.name,
+        access_modes=claim.spec.access_modes,
+        size_bytes=claim.spec.size_bytes,
+        volume_mode=claim.spec.volume_mode,
+        node_affinity=reach,
+        driver=_driver(storage_class),
+        handle=_handle(claim),
+    )
