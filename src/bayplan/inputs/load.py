@@ -36,7 +36,7 @@ def load_cluster(
     notes = ReadingNotes(default_namespace=namespace)
     with _collector_paused():
         piles = sort_documents(read_paths(paths, notes, stdin), namespace)
-        if not piles.object_count and not nodes:
+        if not piles.has_objects and not nodes:
             raise _nothing_to_plan(paths)
         cluster = assemble(piles, nodes, version)
     return replace(

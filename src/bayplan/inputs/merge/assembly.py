@@ -17,6 +17,7 @@ from bayplan.inputs.objects.pods import PodObject
 from bayplan.inputs.objects.policies import NamespaceObject
 from bayplan.inputs.objects.storage import Driver
 from bayplan.inputs.objects.workloads import WorkloadObject
+from bayplan.inputs.scheduler_config import read_profiles
 from bayplan.model.cluster import Cluster
 from bayplan.model.names import DEFAULT_SCHEDULER
 from bayplan.model.nodes import Node
@@ -109,8 +110,6 @@ def _assumptions(piles: Sorted, version: KubernetesVersion | None) -> Iterator[s
 
 def _with_profiles(cluster: Cluster, piles: Sorted) -> Cluster:
     for document in piles.scheduler_configs:
-        from bayplan.inputs.scheduler_config import read_profiles
-
         profiles, findings = read_profiles(document)
         cluster = replace(
             cluster,

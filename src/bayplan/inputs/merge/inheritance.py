@@ -23,7 +23,9 @@ def injected_names(family: Family) -> list[str]:
     templates += (each.workload.template for _, each in family.children)
     templates += (each.workload.template for each in _earlier_versions(family.template_entry))
     declared = {name for template in templates for name in _names(template)}
-    return [name for name in _names(newest_pod(family.pods).template) if name not in declared]
+    running = _names(newest_pod(family.pods).template)
+    # With no container in common, the pod was made from some template that is not shown.
+    return [] if declared.isdisjoint(running) else [n for n in running if n not in declared]
 
 
 def with_injected(family: Family, names: Collection[str]) -> PodTemplate:

@@ -81,7 +81,7 @@ def _replica_sets(family: Family) -> list[tuple[Entry, WorkloadObject]]:
 def _age_order(replica_set: WorkloadObject) -> tuple[int, bool, str]:
     metadata = replica_set.metadata
     number = metadata.annotations.revision
-    revision = int(number) if number.isdecimal() else 0
+    revision = int(number) if number.isdecimal() and len(number) < 20 else 0
     return revision, replica_set.workload.replicas > 0, metadata.creation_timestamp
 
 

@@ -9,6 +9,7 @@ from bayplan.inputs.merge.near_misses import mistyped
 from bayplan.inputs.merge.other_kinds import OtherKinds
 from bayplan.inputs.nodes import describes_nodes
 from bayplan.inputs.objects.kinds import kind_of
+from bayplan.model.errors import InputError
 from bayplan.model.findings import Finding
 from bayplan.model.source import Source
 
@@ -21,22 +22,28 @@ class Sorted:
     scheduler_configs: list[Document] = field(default_factory=list)
     mistyped: list[Finding] = field(default_factory=list)
     not_objects: list[Source] = field(default_factory=list)
-    object_count: int = 0
+    document_count: int = 0
+
+    @property
+    def has_objects(self) -> bool:
+        return self.document_count > len(self.not_objects)
 
 
 def sort_documents(documents: Iterable[Document], namespace: str) -> Sorted:
     piles = Sorted(Entries(namespace), OtherKinds(namespace))
-    for count, document in enumerate(documents, 1):
-        if kind := kind_of(document.api_version, document.kind):
-            piles.entries.add(document, kind)
-        else:
-            _sort_other(document, piles)
-        piles.object_count = count - len(piles.not_objects)
+    for document in documents:
+        piles.document_count += 1
+        try:
+            _sort(document, piles)
+        except RecursionError as error:
+            raise InputError("values are nested too deeply", document.source) from error
     return piles
 
 
-def _sort_other(document: Document, piles: Sorted) -> None:
-    if describes_nodes(document):
+def _sort(document: Document, piles: Sorted) -> None:
+    if kind := kind_of(document.api_version, document.kind):
+        piles.entries.add(document, kind)
+    elif describes_nodes(document):
         piles.node_descriptions.append(document)
     elif document.kind == "KubeSchedulerConfiguration":
         piles.scheduler_configs.append(document)

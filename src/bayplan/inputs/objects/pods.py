@@ -47,7 +47,7 @@ class PodObject(Value, frozen=True):
     owner: Owner | None
     finished: bool
     exists: bool
-    """It is bound or comes from a server. Otherwise it is a manifest still to be applied."""
+    """It is bound, dumped, or has an owner and a phase. Otherwise it is still to be created."""
 
 
 def read_pod(shape: PodShape, identity: Identity) -> PodObject:
@@ -74,7 +74,8 @@ def read_pod(shape: PodShape, identity: Identity) -> PodObject:
         source=identity.source,
     )
     finished = status.phase in ("Succeeded", "Failed")
-    return PodObject(pod, owner, finished, exists=identity.from_server or node is not None)
+    exists = identity.from_server or node is not None or bool(owner and status.phase)
+    return PodObject(pod, owner, finished, exists)
 
 
 _RESIZE_INFEASIBLE = Condition("PodResizePending", "True", "Infeasible")
