@@ -25,6 +25,7 @@ CASES = {
     "infinity": ("a: 1\nb: .inf\n", 2, "no number"),
     "null key": ("a: 1\n~: 1\n", 2, "key is empty or null"),
     "wrong tag": ("a: !!int x\n", 1, "!!int"),
+    "tag that is not text": ("!%ed%a0%80 a\n", 1, "control character"),
     "only text": ("a: 1\n---\nhello\n", 3, "only text: hello"),
     "truncated JSON": ('{\n"a": [1,\n2', 3, "cut short"),
     "JSON without a comma": ('{\n"a": 1\n"b": 2}', 3, "not valid JSON"),

@@ -87,7 +87,7 @@ def read_yaml(data: bytes, file: str, notes: ReadingNotes) -> Iterator[Document]
             for tree in builder.trees(part.text):
                 yield from _documents_of(tree, part, notes)
             leftovers = builder.line_of_leftovers()
-        except (yaml.YAMLError, BuildError) as error:
+        except (yaml.YAMLError, BuildError, UnicodeDecodeError) as error:
             raise explain(error, part.text, part.at(0)) from error
         if leftovers is not None:
             notes.ignored_text(part.at(leftovers))
