@@ -14,6 +14,7 @@ from bayplan.model.spelling import nearest
 Fields = dict[str, Any]
 """An API struct whose fields are all known, of the right type, and not null."""
 
+REQUIRED = "Required value"
 _LONGEST_SHOWN = 80
 
 
@@ -53,7 +54,7 @@ def shown(value: object) -> str:
 
 
 def required(path: FieldPath, why: str = "", fix: str | None = None) -> Fault:
-    return Fault(path, f"Required value: {why}" if why else "Required value", fix)
+    return Fault(path, f"{REQUIRED}: {why}" if why else REQUIRED, fix)
 
 
 def invalid(path: FieldPath, value: object, why: str, fix: str | None = None) -> Fault:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from bayplan.inputs.documents import format_path
-from bayplan.inputs.documents.document import Document
+from bayplan.inputs.documents.document import Document, FieldPath
 from bayplan.inputs.validation.api_versions import SERVED, api_version_fault, is_ours
-from bayplan.inputs.validation.faults import Fault, Faults, under
+from bayplan.inputs.validation.faults import REQUIRED, Fault
 from bayplan.inputs.validation.shapes import Struct, Walk, path_of
 from bayplan.inputs.validation.table import struct_named
+from bayplan.inputs.validation.templates import in_context
 from bayplan.inputs.validation.unknown_fields import describe_unknown
 from bayplan.model.findings import Finding
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
@@ -41,7 +42,7 @@ def validate(
     faults = walk.mistyped
     # A stored pod has been given things that a new one may not have, such as debug containers.
     if not faults and not (document.from_server and kind == "Pod"):
-        faults = _distinct(_broken_rules(struct, data, walk), minor)
+        faults = _broken_rules(struct, data, walk, minor)
     return findings + [_invalid(document, object_id, fault) for fault in faults]
 
 
@@ -51,21 +52,33 @@ def _walk(struct: Struct, data: Any) -> Walk:
     return walk
 
 
-def _broken_rules(struct: Struct, data: Any, walk: Walk) -> Faults:
+def _broken_rules(struct: Struct, data: Any, walk: Walk, minor: int) -> list[Fault]:
     if not walk.is_plain:
-        walk = _walk(struct, struct.decoded(data))
-    for rule, value, trail in walk.due:
-        for fault in rule(value):
-            yield from under(path_of(trail), [fault])
+        data = struct.decoded(data)
+        walk = _walk(struct, data)
+    faults = [
+        fault._replace(path=path_of(trail) + fault.path)
+        for rule, value, trail in walk.due
+        for fault in rule(value)
+    ]
+    return faults and _distinct(in_context(struct.name, data, faults, minor), minor)
 
 
 def _distinct(faults: Iterable[Fault], minor: int) -> list[Fault]:
     """One fault a cause or field. An outer rule runs first, and knows more of the context."""
-    by_cause: dict[object, Fault] = {}
+    kept = []
+    seen: set[object] = set()
+    missing: set[FieldPath] = set()
     for fault in faults:
-        if fault.since <= minor <= fault.until:
-            by_cause.setdefault(fault.cause or fault.path, fault)
-    return list(by_cause.values())
+        path, cause = fault.path, fault.cause or fault.path
+        if not fault.since <= minor <= fault.until or path in seen or cause in seen:
+            continue
+        if missing.isdisjoint(path[:depth] for depth in range(len(path))):
+            kept.append(fault)
+            seen |= {path, cause}
+            if fault.error.startswith(REQUIRED):
+                missing.add(path)
+    return kept
 
 
 def _invalid(document: Document, object_id: str, fault: Fault) -> Finding:

@@ -14,7 +14,9 @@ from bayplan.inputs.validation.rules.basic import (
     between,
     in_versions,
     needs,
+    not_blank,
     one_of,
+    path_segment,
     positive,
 )
 from bayplan.inputs.validation.rules.metadata import named
@@ -39,6 +41,14 @@ def _range(spec: Fields) -> Faults:
     if least < 1:
         fault = invalid(("minReplicas",), least, "must be greater than or equal to 1")
         yield fault.between(until=34) if least == 0 and can_wake else fault
+
+
+def _target_group(target: Fields) -> Faults:
+    api_version = target.get("apiVersion", "")
+    if target and "/" not in api_version and target.get("kind") != "ReplicationController":
+        why = "apiVersion must specify API group"
+        fix = "Give the target's own apiVersion, such as apps/v1."
+        yield invalid(("apiVersion",), api_version, why, fix).between(since=34)
 
 
 def _metric(metric: Fields) -> Faults:
@@ -83,6 +93,10 @@ RULES: dict[str, Rule] = {
     "HorizontalPodAutoscalerSpecV1.targetCPUUtilizationPercentage": positive,
     "CrossVersionObjectReference": needs("kind", "name"),
     "CrossVersionObjectReferenceV1": needs("kind", "name"),
+    "CrossVersionObjectReference.kind": path_segment,
+    "CrossVersionObjectReference.name": path_segment,
+    "HorizontalPodAutoscalerSpec.scaleTargetRef": _target_group,
+    "HorizontalPodAutoscalerSpecV1.scaleTargetRef": _target_group,
     "MetricSpec": _metric,
     "ResourceMetricSource": all_of(needs("name"), _usage_target),
     "ContainerResourceMetricSource": in_versions(
@@ -96,6 +110,8 @@ RULES: dict[str, Rule] = {
         needs("metric"), _target_has("value", "averageValue", only_one=True)
     ),
     "MetricIdentifier": needs("name"),
+    "MetricIdentifier.name": path_segment,
+    "HPAScalingRules": not_blank("selectPolicy"),
     "MetricTarget": needs("type"),
     "MetricTarget.type": one_of("Utilization", "Value", "AverageValue"),
     "MetricTarget.averageUtilization": positive,

@@ -106,6 +106,12 @@ def unique(name: str) -> Rule:
     return rule
 
 
+def no_repeats(items: list[Any]) -> Faults:
+    for index, item in enumerate(items):
+        if item in items[:index]:
+            yield duplicate((index,), item)
+
+
 def exactly_one(what: str, names: Sequence[str]) -> Rule:
     def rule(fields: Fields) -> Faults:
         given = [name for name in names if name in fields]
@@ -160,6 +166,12 @@ def count_or_share(count: int | str) -> Faults:
     yield from count_or_percent(count)
     if isinstance(count, str) and (amount_of(count) or 0) > 100:
         yield invalid((), count, "must not be greater than 100%")
+
+
+def path_segment(name: str) -> Faults:
+    """For the few names that need only fit in a URL."""
+    if name in (".", "..") or "/" in name or "%" in name:
+        yield invalid((), name, "may not be '.' or '..', or contain '/' or '%'")
 
 
 def no_backsteps(path: str) -> Faults:

@@ -44,7 +44,7 @@ def _app_containers(containers: list[Fields]) -> Faults:
         if "restartPolicy" in container:
             why = "may not be set for non-init containers"
             fix = "Move it to the pod's spec or, for a sidecar, move this to initContainers."
-            yield forbidden((index, "restartPolicy"), why, fix).between(29, 34)
+            yield forbidden((index, "restartPolicy"), why, fix).between(29, 33)
 
 
 def _init_container(container: Fields) -> Faults:

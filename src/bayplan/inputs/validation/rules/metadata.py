@@ -99,8 +99,8 @@ def _meets(requirement: Fields, pairs: dict[str, str]) -> bool:
     if operator not in _OPERATORS or label_key(key) or any(operator_and_values(requirement)):
         return True
     if operator in ("In", "NotIn"):
-        return (pairs.get(key) in requirement["values"]) == (operator == "In")
-    return (key in pairs) == (operator == "Exists")
+        return (pairs.get(key) in requirement["values"]) is (operator == "In")
+    return (key in pairs) is (operator == "Exists")
 
 
 def selects_template(selector: Fields, template: Fields) -> Iterable[Fault]:
@@ -113,6 +113,8 @@ def selects_template(selector: Fields, template: Fields) -> Iterable[Fault]:
     else:
         missing = ", ".join(f"{k}: {v}" for k, v in wanted.items() if pairs.get(k) != v)
         fix = f"Label the template {missing}, or change the selector."
+    if any(labels(wanted)) or any(labels(pairs)):
+        return ()  # The malformed label is the cause, and has its own finding.
     why = "`selector` does not match template `labels`"
     return [invalid(("template", "metadata", "labels"), pairs, why, fix)]
 

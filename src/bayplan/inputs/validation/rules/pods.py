@@ -90,7 +90,8 @@ def _mounts(containers: _Located, volumes: list[str]) -> Faults:
     for path, container in containers:
         for index, mount in enumerate(container.get("volumeMounts", ())):
             name = mount.get("name")
-            if name and name not in volumes:
+            # A volume with a bad name has a finding of its own, and may be the one meant.
+            if name and name not in volumes and not any(map(dns_label, volumes)):
                 meant = nearest(name, volumes)
                 fix = f"Did you mean {meant}?" if meant else f"Add a volume named {name}."
                 where = (*path, "volumeMounts", index, "name")

@@ -1,8 +1,10 @@
 """Disruption budgets, priority and runtime classes, LimitRanges and quotas."""
 
+from collections.abc import Iterable
 from itertools import combinations
 
 from bayplan.inputs.validation.faults import (
+    Fault,
     Faults,
     Fields,
     Rule,
@@ -18,8 +20,10 @@ from bayplan.inputs.validation.rules.basic import (
     in_versions,
     label_key,
     needs,
+    no_repeats,
     not_blank,
     one_of,
+    path_segment,
     unique,
 )
 from bayplan.inputs.validation.rules.metadata import labels, named, operator_and_values
@@ -54,12 +58,6 @@ def _budget(spec: Fields) -> Faults:
         yield forbidden(("maxUnavailable",), why, "Keep one of the two.")
 
 
-def _path_segment(name: str) -> Faults:
-    """A budget's name need only fit in a URL."""
-    if name in (".", "..") or "/" in name or "%" in name:
-        yield invalid((), name, "may not be '.' or '..', or contain '/' or '%'")
-
-
 def _priority(priority_class: Fields) -> Faults:
     name, value = priority_class.get("metadata", {}).get("name", ""), priority_class.get("value", 0)
     if name.startswith("system-"):
@@ -71,10 +69,17 @@ def _priority(priority_class: Fields) -> Faults:
         yield forbidden(("value",), why)
 
 
+def _limit_range_metadata(limit_range: Fields) -> Iterable[Fault]:
+    """The server makes up a name for one that has none."""
+    metadata = limit_range.get("metadata", {})
+    return named()({"metadata": metadata | {"name": metadata.get("name") or "made-up"}})
+
+
 def _limit_type(item: Fields) -> Faults:
     kind = item.get("type", "")
     if "/" not in kind:
         yield from under(("type",), one_of("Container", "Pod", "PersistentVolumeClaim")(kind))
+    yield from under(("type",), label_key(kind))
     if kind == "Pod":
         for name in ("default", "defaultRequest"):
             if item.get(name):
@@ -122,7 +127,7 @@ _scope = one_of(
 )
 
 RULES: dict[str, Rule] = {
-    "PodDisruptionBudget": named(_path_segment),
+    "PodDisruptionBudget": named(path_segment),
     "PodDisruptionBudgetSpec": all_of(_budget, not_blank("minAvailable", "maxUnavailable")),
     "PodDisruptionBudgetSpec.minAvailable": count_or_share,
     "PodDisruptionBudgetSpec.maxUnavailable": count_or_share,
@@ -134,7 +139,8 @@ RULES: dict[str, Rule] = {
     "RuntimeClass": all_of(named(namespaced=False), needs("handler")),
     "RuntimeClass.handler": dns_label,
     "Scheduling.nodeSelector": labels,
-    "LimitRange": named(),
+    "Scheduling.tolerations": no_repeats,
+    "LimitRange": _limit_range_metadata,
     "LimitRangeSpec.limits": unique("type"),
     "LimitRangeItem": all_of(_limit_type, _limit_order),
     "ResourceQuota": named(),

@@ -89,7 +89,7 @@ def _type(spec: Fields) -> Faults:
             if spec.get(name, []) != []:
                 yield forbidden((name,), "may only be used when `type` is 'LoadBalancer'")
     policy = spec.get("externalTrafficPolicy")
-    if policy and kind == "ClusterIP" and not spec.get("externalIPs"):
+    if policy and kind in ("ClusterIP", "ExternalName") and not spec.get("externalIPs"):
         why = "may only be set for externally-accessible services"
         fix = "Remove it. For calls from inside the cluster there is internalTrafficPolicy."
         yield invalid(("externalTrafficPolicy",), policy, why, fix)
@@ -135,7 +135,7 @@ RULES: dict[str, Rule] = {
     "ServiceSpec.trafficDistribution": _traffic_distribution,
     "ServiceSpec.ipFamilies": each(one_of("IPv4", "IPv6")),
     "ServiceSpec.ipFamilyPolicy": one_of("SingleStack", "PreferDualStack", "RequireDualStack"),
-    "ServicePort": needs("port"),
+    "ServicePort": all_of(needs("port"), not_blank("appProtocol")),
     "ServicePort.name": dns_label,
     "ServicePort.port": port_number,
     "ServicePort.nodePort": unless_zero(port_number),

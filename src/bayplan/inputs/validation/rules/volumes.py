@@ -18,7 +18,8 @@ _SHORTEST_TOKEN_SECONDS = 600
 
 def _one_source(volume: Fields) -> Faults:
     """No source at all is fine: it means emptyDir."""
-    sources = [name for name in volume if name != "name"]
+    # An image source is dropped unless a feature gate is on.
+    sources = [name for name in volume if name not in ("name", "image")]
     if len(sources) > 1:
         fix = f"Keep either {sources[0]} or {sources[1]}."
         yield forbidden((sources[1],), "may not specify more than 1 volume type", fix)
@@ -75,6 +76,7 @@ RULES: dict[str, Rule] = {
     "ConfigMapProjection": needs("name"),
     "SecretProjection": needs("name"),
     "ServiceAccountTokenProjection": needs("path"),
+    "ServiceAccountTokenProjection.path": relative_path,
     "ServiceAccountTokenProjection.expirationSeconds": between(_SHORTEST_TOKEN_SECONDS, 2**32),
     "CSIVolumeSource": needs("driver"),
     "NFSVolumeSource": needs("server", "path"),

@@ -126,8 +126,7 @@ def _rollout(spec: Fields) -> Faults:
     """Argo's controller makes these checks, not the API server."""
     if "workloadRef" not in spec:
         yield from _selector(spec)
-        for fault in _running_template(spec):
-            yield fault.in_pods()
+        yield from _running_template(spec)
 
 
 _workload = all_of(named(), needs("spec"))
