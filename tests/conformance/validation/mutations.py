@@ -5,12 +5,23 @@ from copy import deepcopy
 from random import Random
 from typing import Any
 
+from bayplan.inputs.validation.table import struct_fields
 from tests.inputs.validation.samples import VALID
 
 _STRINGS = ("", "a b", "Upper", "a_b", "a.b", "a/b", "/a", "../a", "-a", "1", "0", "0%", "150%")
 _MORE_STRINGS = ("a" * 64, "a" * 254, "1GB", "-1", "5Gi", "1m", "None", "Always", "Exists", "x ")
 _NUMBERS = (-1, 0, 1, 2, 101, 70000, 2**31)
 _OTHER_TYPES = (None, True, 7, 1.5, "text", [], {}, ["text"], [{}], {"a": "b"})
+_PLAUSIBLE = {
+    "string": ("", "web", "web", "web", "a.b", "/a", "Always", "None", "Not valid"),
+    "boolean": (True, False),
+    "int32": (-1, 0, 1, 80),
+    "int64": (-1, 0, 1, 3600),
+    "int-or-string": (0, 80, "http", "10%"),
+    "quantity": (0, 1, "1m", "1Gi"),
+    "time": ("2025-01-31T12:00:00Z",),
+}
+_SET_BY_THE_SERVER = ("status", "managedFields", "resourceVersion", "uid")
 
 
 def mutants(seed: int, count: int) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -26,6 +37,45 @@ def mutants(seed: int, count: int) -> Iterator[tuple[str, dict[str, Any]]]:
         mutate = random.choice(_MUTATIONS)
         mutate(random, parent, path[-1])
         yield f"{kind} {mutate.__name__} {'.'.join(map(str, path))}: {parent!r:.200}", manifest
+
+
+def additions(seed: int, count: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Sets a field that the samples lack to a value of the right type, to reach rarer rules."""
+    random = Random(seed)
+    gaps = [(kind, *gap) for kind, manifest in VALID.items() for gap in _gaps(manifest, kind, ())]
+    for _ in range(count):
+        kind, path, written = random.choice(gaps)
+        manifest = parent = deepcopy(VALID[kind])
+        for step in path[:-1]:
+            parent = parent[step]
+        parent[path[-1]] = value = _invent(random, written)
+        yield f"{kind} {'.'.join(map(str, path))} = {value!r:.200}", manifest
+
+
+def _gaps(value: Any, written: str, path: tuple) -> Iterator[tuple[tuple, str]]:
+    if written.startswith("[]"):
+        for index, item in enumerate(value):
+            yield from _gaps(item, written[2:], (*path, index))
+    for field, inner in struct_fields().get(written, {}).items():
+        if field in value:
+            yield from _gaps(value[field], inner, (*path, field))
+        elif field not in _SET_BY_THE_SERVER:
+            yield (*path, field), inner
+
+
+def _invent(random: Random, written: str) -> Any:
+    if written in _PLAUSIBLE:
+        return random.choice(_PLAUSIBLE[written])
+    if written.startswith("[]"):
+        return [_invent(random, written[2:]) for _ in range(random.randrange(3))]
+    if written.startswith("{}"):
+        return {random.choice(("cpu", "storage", "a/b")): _invent(random, written[2:])}
+    fields = struct_fields()[written]
+    return {
+        field: _invent(random, inner)
+        for field, inner in fields.items()
+        if field not in _SET_BY_THE_SERVER and random.random() < min(0.8, 3 / len(fields))
+    }
 
 
 def _paths(value: Any) -> Iterator[tuple[str | int, ...]]:

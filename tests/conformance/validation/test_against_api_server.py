@@ -1,5 +1,6 @@
 """The real API server judges the same manifests as `validate`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,9 @@ from bayplan.inputs.validation.judge import PODS_REJECTED
 from bayplan.inputs.validation.table import TABLE_FILE
 from scripts.generate_field_table import render_table
 from tests.conformance.control_plane import Client, sample_size
-from tests.conformance.validation.mutations import mutants
+from tests.conformance.validation.mutations import additions, mutants
 from tests.conformance.validation.verdicts import ask, ask_about_pods, unknown_fields_in
 from tests.inputs.validation.samples import FAULTS, ODDITIES, VALID, Case, judge
-
-LEAST_SHARE_CAUGHT = 0.98
 
 
 def test_the_table_of_fields_is_current(api_server: Client) -> None:
@@ -49,16 +48,23 @@ def test_both_catch_each_named_fault(api_server: Client, case: Case) -> None:
     assert rejection
 
 
-def test_random_mutations(api_server: Client) -> None:
+@pytest.mark.parametrize(
+    ("generate", "count", "least_share_caught"),
+    [(mutants, sample_size(2_000, 30_000), 0.98), (additions, sample_size(1_000, 15_000), 0.85)],
+    ids=["changed fields", "added fields"],
+)
+def test_random_mutations(
+    api_server: Client, generate: Callable, count: int, least_share_caught: float
+) -> None:
     false_alarms, other_fields = [], []
     rejected = caught = 0
-    for description, manifest in mutants(seed=0, count=sample_size(2_000, 30_000)):
+    for description, manifest in generate(seed=0, count=count):
         verdict, findings = ask(api_server, manifest), judge(manifest)
         errors = [each.message for each in findings if each.code == "invalid"]
         if verdict.rejection:
             rejected += 1
             caught += bool(errors)
-        elif errors:
+        elif errors and verdict.accepted:
             is_about_pods = all(PODS_REJECTED in error for error in errors)
             if not (is_about_pods and ask_about_pods(api_server, manifest)):
                 false_alarms.append((description, errors))
@@ -68,13 +74,14 @@ def test_random_mutations(api_server: Client) -> None:
             if ours != theirs:
                 other_fields.append((description, ours, theirs))
     print(f"caught {caught} of the server's {rejected} rejections")
-    assert false_alarms == []
-    assert other_fields == []
-    assert caught / rejected >= LEAST_SHARE_CAUGHT
+    assert not false_alarms, "\n".join(map(str, false_alarms))
+    assert not other_fields, "\n".join(map(str, other_fields))
+    assert caught / rejected >= least_share_caught
 
 
 def test_real_files_get_the_servers_verdict(api_server: Client, shared: Path) -> None:
     files = [*shared.glob("real/*.*"), *shared.glob("cases/*.yaml")]
+    files.remove(shared / "real/anchors.yaml")  # kubectl cannot read it.
     documents = [each for file in files for each in read_text(file.read_text(), str(file))]
     known = [each for each in documents if each.kind in VALID]
     assert len(known) > 100

@@ -14,6 +14,8 @@ class Verdict(NamedTuple):
     """Why the object itself is refused, unknown fields aside."""
     unknown: set[str] | None
     """None if the object does not decode, since the server then names no fields."""
+    accepted: bool
+    """Stricter than having no rejection: admission or an allocator may answer first."""
 
 
 def unknown_fields_in(text: str) -> set[str]:
@@ -28,7 +30,7 @@ def ask(server: Client, manifest: Manifest) -> Verdict:
         unknown = unknown_fields_in(reply.body["message"]) or None
         reply = _dry_run(server, manifest, "Ignore")
     # Admission plugins answer 403 about other objects, such as a missing PriorityClass.
-    return Verdict(reply.body["message"] if reply.status in _REFUSALS else None, unknown)
+    return Verdict(reply.body["message"] if reply.status in _REFUSALS else None, unknown, reply.ok)
 
 
 def ask_about_pods(server: Client, workload: Manifest) -> str | None:

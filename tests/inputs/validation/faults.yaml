@@ -143,7 +143,7 @@ kind: Pod
 under: spec
 cases:
   - [initContainers.1.restartPolicy, null, "may not be set for init containers without"]
-  - [initContainers.1.restartPolicy, Never, 'supported values: "Always"']
+  - [initContainers.1.restartPolicy, Never, "startupProbe: Forbidden"]
   - [ephemeralContainers, [{name: debug, image: debug}], "cannot be set on create"]
   - [nodeName, a1, "cannot be set until all schedulingGates have been cleared"]
   - [dnsConfig, null, "must provide at least one DNS nameserver"]

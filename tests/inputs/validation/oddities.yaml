@@ -29,7 +29,12 @@ cases:
 kind: StatefulSet
 cases:
   - [spec.serviceName, null]
+  - [spec.template.spec.hostname, Overwritten]
   - [spec.template.spec.volumes, [{name: data, persistentVolumeClaim: {claimName: ""}}]]
+---
+kind: HorizontalPodAutoscaler
+cases:
+  - [spec.metrics.2.external.metric.selector, {matchLabels: {queue: projects/shop/orders}}]
 ---
 kind: LimitRange
 cases:

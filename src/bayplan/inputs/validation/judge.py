@@ -6,10 +6,10 @@ from typing import Any
 from bayplan.inputs.documents import format_path
 from bayplan.inputs.documents.document import Document, FieldPath
 from bayplan.inputs.validation.api_versions import SERVED, api_version_fault, is_ours
+from bayplan.inputs.validation.context import in_context
 from bayplan.inputs.validation.faults import REQUIRED, Fault
 from bayplan.inputs.validation.shapes import Struct, Walk, path_of
 from bayplan.inputs.validation.table import struct_named
-from bayplan.inputs.validation.templates import in_context
 from bayplan.inputs.validation.unknown_fields import describe_unknown
 from bayplan.model.findings import Finding
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion

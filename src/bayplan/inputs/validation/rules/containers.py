@@ -15,6 +15,7 @@ from bayplan.inputs.validation.rules.basic import (
     dns_label,
     each,
     exactly_one,
+    in_versions,
     needs,
     non_negative,
     not_blank,
@@ -49,13 +50,15 @@ def _app_containers(containers: list[Fields]) -> Faults:
 
 def _init_container(container: Fields) -> Faults:
     policy = container.get("restartPolicy")
-    if policy is None:
+    if policy and policy != "Always":
+        # 1.34 lets any value through, though only Always makes a sidecar.
+        yield unsupported(("restartPolicy",), policy, ["Always"]).between(29, 33)
+    if policy != "Always":
         for name in _ONLY_WHILE_RUNNING:
-            if name in container:
+            # A feature gate decides whether stopSignal is read.
+            if container.get(name, {}).keys() - {"stopSignal"}:
                 why = "may not be set for init containers without restartPolicy=Always"
                 yield forbidden((name,), why, "Remove it, or set restartPolicy: Always.")
-    elif policy != "Always":
-        yield unsupported(("restartPolicy",), policy, ["Always"]).between(29, 34)
 
 
 def _container(container: Fields) -> Faults:
@@ -145,5 +148,6 @@ RULES: dict[str, Rule] = {
     "GRPCAction": needs("port"),
     "GRPCAction.port": port_number,
     "SleepAction.seconds": non_negative,
+    "SecurityContext.procMount": in_versions(one_of("Default", "Unmasked"), since=33),
     "SecurityContext": _privileges,
 }

@@ -18,7 +18,8 @@ _is_traditional = re.compile("[-._a-zA-Z][-._a-zA-Z0-9]*").fullmatch
 _is_key = re.compile("[-._a-zA-Z0-9]{1,253}").fullmatch
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
 
-_SOURCES = ("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef")
+_SOURCES = ("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef")
+_one_source = exactly_one("source", _SOURCES)
 _IDENTITY = ("metadata.name", "metadata.namespace", "metadata.uid")
 _VARIABLE_FIELDS = (
     *_IDENTITY,
@@ -56,6 +57,12 @@ def _variable(variable: Fields) -> Faults:
         yield forbidden(("valueFrom",), why, "Keep either value or valueFrom.")
 
 
+def _source(source: Fields) -> Faults:
+    # Whether fileKeyRef counts depends on a feature gate.
+    if "fileKeyRef" not in source:
+        yield from _one_source(source)
+
+
 def _field_path(*supported: str) -> Rule:
     def rule(path: str) -> Faults:
         if found := _SUBSCRIPT.fullmatch(path):
@@ -86,7 +93,7 @@ def _source_name(name: str) -> Faults:
 RULES: dict[str, Rule] = {
     "EnvVar": _variable,
     "EnvVar.name": _variable_name,
-    "EnvVarSource": exactly_one("source", _SOURCES),
+    "EnvVarSource": _source,
     "EnvVarSource.fieldRef": _field_path(*_VARIABLE_FIELDS),
     "DownwardAPIVolumeFile.fieldRef": _field_path(
         *_IDENTITY, "metadata.labels", "metadata.annotations"

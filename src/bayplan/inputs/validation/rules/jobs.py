@@ -1,6 +1,9 @@
 """Jobs and CronJobs."""
 
+from collections.abc import Iterable
+
 from bayplan.inputs.validation.faults import (
+    Fault,
     Faults,
     Fields,
     Rule,
@@ -97,7 +100,10 @@ def _cron_job_selector(spec: Fields) -> Faults:
         yield invalid((name,), spec[name], "`selector` will be auto-generated", "Remove it.")
 
 
-_failure_rule = exactly_one("condition", ("onExitCodes", "onPodConditions"))
+def _failure_rule(rule: Fields) -> Iterable[Fault]:
+    given = {name: value for name, value in rule.items() if value != []}
+    return exactly_one("condition", ("onExitCodes", "onPodConditions"))(given)
+
 
 RULES: dict[str, Rule] = {
     "Job": all_of(named(), needs("spec"), _job_name),

@@ -62,7 +62,9 @@ def _object_metadata(metadata: Fields, name_rule: Rule, namespaced: bool) -> Fau
     if name := metadata.get("name"):
         yield from under(("name",), name_rule(name))
     elif prefix := metadata.get("generateName"):
-        yield from under(("generateName",), name_rule(f"{prefix[:58]}x"))
+        # The server cuts a prefix short and adds five characters.
+        for fault in name_rule(f"{prefix[:58]}xxxxx"):
+            yield fault._replace(path=("generateName",), fix=None)
     else:
         yield required(("name",), "name or generateName is required", "Give it a name.")
     # On other kinds the server clears the namespace.

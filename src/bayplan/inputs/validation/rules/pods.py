@@ -20,6 +20,7 @@ from bayplan.inputs.validation.rules.basic import (
     between,
     dns_label,
     each,
+    in_versions,
     label_key,
     needs,
     not_blank,
@@ -195,5 +196,7 @@ RULES: dict[str, Rule] = {
     "SecurityContext.runAsUser": _user_id,
     "SecurityContext.runAsGroup": _user_id,
     "SeccompProfile": all_of(needs("type"), _profile),
+    "AppArmorProfile": in_versions(all_of(needs("type"), _profile), since=30),
+    "AppArmorProfile.type": in_versions(_profile_type, since=30),
     "SeccompProfile.type": _profile_type,
 }
