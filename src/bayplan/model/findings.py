@@ -21,6 +21,8 @@ class Finding(Value, frozen=True):
     file: str | None = None
     line: int | None = None
     fix: str | None = None
+    quote: str | None = None
+    """What Kubernetes itself says, such as the scheduler's message."""
 
     @classmethod
     def at(
@@ -31,5 +33,6 @@ class Finding(Value, frozen=True):
         object: str,
         message: str,
         fix: str | None = None,
+        quote: str | None = None,
     ) -> Self:
-        return cls(code, severity, object, message, source.file, source.line, fix)
+        return cls(code, severity, object, message, source.file, source.line, fix, quote)

@@ -1,7 +1,7 @@
 """Nodes, observed or planned, and the groups that they belong to."""
 
 from bayplan.model.frozen import EMPTY, FrozenDict, Value
-from bayplan.model.names import LEGACY_ZONE, ZONE, object_id
+from bayplan.model.names import LEGACY_ZONE, PARTITION_KEYS, PLACEMENT_GROUP_KEYS, ZONE, object_id
 from bayplan.model.quantity import Units
 from bayplan.model.selectors import Labels
 from bayplan.model.source import NOWHERE, Source
@@ -46,6 +46,15 @@ class Node(Value, frozen=True):
     @property
     def zone(self) -> str | None:
         return self.labels.get(ZONE) or self.labels.get(LEGACY_ZONE)
+
+    @property
+    def rack(self) -> str | None:
+        """`group/zone/partition`, of the parts that its labels give. None without a partition."""
+        group, partition = (
+            next(filter(None, map(self.labels.get, keys)), None)
+            for keys in (PLACEMENT_GROUP_KEYS, PARTITION_KEYS)
+        )
+        return "/".join(filter(None, (group, self.zone, partition))) if partition else None
 
 
 class NodeGroup(Value, frozen=True):

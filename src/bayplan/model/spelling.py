@@ -11,6 +11,17 @@ def nearest(word: str, candidates: Iterable[str]) -> str | None:
     return by_lower_case[found[0]] if found else None
 
 
+def nearest_label_key(key: str, candidates: Iterable[str]) -> str | None:
+    """A wrong prefix is a likelier slip than a wrong name, however much longer the prefix is."""
+    keys = sorted(each for each in candidates if each != key)
+    name = key.rpartition("/")[2]
+    same_name = [each for each in keys if each.rpartition("/")[2] == name]
+    if same_name:
+        return nearest(key, same_name) or min(same_name, key=len)
+    near_name = nearest(name, {each.rpartition("/")[2] for each in keys})
+    return nearest(key, (each for each in keys if each.rpartition("/")[2] == near_name))
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 pod`, `1,500 pods`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

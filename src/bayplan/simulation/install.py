@@ -50,6 +50,12 @@ class Install:
                 self.state.remove(pod)
         self.settle(self.queue)
 
+    def all_pods(self, *, gone_too: bool = False) -> list[SimPod]:
+        """Workload by workload, and then the fixed load."""
+        pods = dict.fromkeys(pod for each in self.controllers for pod in each.created)
+        pods.update(dict.fromkeys(self.observed))
+        return [pod for pod in pods if pod.exists or gone_too]
+
     def settle(self, controllers: Sequence[Controller], *, preempt: bool = True) -> None:
         """A pod that failed is tried again after any other is placed, which may have helped."""
         turns = self.scheduler.turns

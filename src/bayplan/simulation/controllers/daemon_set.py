@@ -57,7 +57,7 @@ class DaemonSetController(Controller):
         allowed = selected(nodes, template.node_selector, template.node_affinity.required)
         if template.node_name:
             allowed = allowed & nodes.named([template.node_name])
-        return allowed & (count_untolerated(nodes, _tolerations(template), effects) == 0)
+        return allowed & ~(count_untolerated(nodes, _tolerations(template), effects) > 0)
 
     def _nodes_without_pod(self) -> list[str]:
         nodes = self.state.nodes

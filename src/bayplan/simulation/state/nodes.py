@@ -1,6 +1,6 @@
 """Nodes as columns. A table never changes, so whatever is worked out from it can be kept."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -60,6 +60,9 @@ class NodeTable(Sequence[Node]):
 
     def __getitem__(self, row: int) -> Node:  # type: ignore[override]
         return self._nodes[row]
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._nodes)
 
     def where(self, mask: Mask) -> list[Node]:
         return [self._nodes[row] for row in np.flatnonzero(mask)]

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from bayplan.simulation.arrays import Mask, Rows
+from bayplan.simulation.arrays import ALL_ROWS, Mask, Rows
 from bayplan.simulation.scheduler.framework import Check, Extra, Incoming
 from bayplan.simulation.state.pods import HostPort
 
@@ -14,10 +14,13 @@ class PortsTaken(Check):
 
     def __init__(self, incoming: Incoming) -> None:
         self._holdings = incoming.state.holdings
-        self.rivals = [rival for port in incoming.shape.host_ports for rival in _rivals(port)]
+        self._rivals = [rival for port in incoming.shape.host_ports for rival in _rivals(port)]
 
     def failing(self, rows: Rows, extra: Extra = 0) -> Mask:
-        return self._holdings.on(rows, self.rivals) | (extra > 0)
+        return self._holdings.on(rows, self._rivals) | (extra > 0)
+
+    def taken(self, port: HostPort) -> Mask:
+        return self._holdings.on(ALL_ROWS, _rivals(port))
 
 
 def _rivals(port: HostPort) -> list[HostPort]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayplan.model.profiles import Profile
 from bayplan.model.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, is_extended
-from bayplan.simulation.arrays import Ints, Mask, Rows
+from bayplan.simulation.arrays import ALL_ROWS, Ints, Mask, Rows
 from bayplan.simulation.scheduler.framework import (
     MAX_SCORE,
     Check,
@@ -65,10 +65,13 @@ class NoRoom(Check):
             short |= _is_short(each, rows, extra)
         return short
 
+    def shortages(self, rows: Rows = ALL_ROWS) -> dict[str, Mask]:
+        return {each.resource: _is_short(each, rows, 0) for each in self.demands}
+
     def rejections(self, rows: Rows) -> Iterator[Rejection]:
-        for each in self.demands:
-            reason = "Too many pods" if each.resource == PODS else f"Insufficient {each.resource}"
-            yield Rejection(reason, _is_short(each, rows, 0))
+        for resource, nodes in self.shortages(rows).items():
+            reason = "Too many pods" if resource == PODS else f"Insufficient {resource}"
+            yield Rejection(reason, nodes)
 
     def unresolvable(self) -> bool | Mask:
         oversized: bool | Mask = False

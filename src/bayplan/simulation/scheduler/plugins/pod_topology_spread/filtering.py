@@ -6,13 +6,18 @@ import numpy as np
 
 from bayplan.model.pods import SpreadConstraint
 from bayplan.simulation.arrays import Mask, Rows
-from bayplan.simulation.scheduler.framework import Check, Extra, Incoming, excluding
+from bayplan.simulation.scheduler.framework import Check, Excluded, Extra, Incoming
 from bayplan.simulation.scheduler.plugins.pod_topology_spread import constraints
 from bayplan.simulation.scheduler.tally import Tally
 from bayplan.simulation.state.census import Counted
 
 _MISMATCH = "node(s) didn't match pod topology spread constraints"
-MISSING_LABEL = f"{_MISMATCH} (missing required label)"
+
+
+class MissingLabel(Excluded):
+    def __init__(self, constraint: SpreadConstraint, nodes: Mask) -> None:
+        super().__init__(f"{_MISMATCH} (missing required label)", nodes)
+        self.constraint = constraint
 
 
 class TooSkewed(Check):
@@ -50,9 +55,9 @@ def checks(incoming: Incoming) -> list[Check]:
     labelled = constraints.with_every_key(incoming.nodes, hard)
     found: list[Check] = []
     for constraint in hard:
-        found += excluding(
-            MISSING_LABEL, ~incoming.nodes.domains(constraint.topology_key).has_label
-        )
+        has_label = incoming.nodes.domains(constraint.topology_key).has_label
+        if not has_label.all():
+            found.append(MissingLabel(constraint, ~has_label))
         eligible = constraints.eligible_nodes(incoming, constraint, labelled)
         found.append(TooSkewed(incoming, constraint, eligible))
     return found

@@ -1,0 +1,1 @@
+"""The questions that bayplan asks of a cluster. Each returns plain data and findings."""

@@ -1,0 +1,55 @@
+"""What the engine had to assume for this cluster. Each is listed only where it applies."""
+
+from collections.abc import Iterator
+
+from bayplan.model.spelling import counted, listed
+from bayplan.simulation.install import Install
+from bayplan.simulation.release import NEWEST_VERIFIED
+
+_SAMPLED_ABOVE_NODES = 100
+
+
+def engine_assumptions(install: Install) -> Iterator[str]:
+    yield from _about_the_scheduler(install)
+    yield from _about_workloads(install)
+    yield from _about_volumes(install)
+
+
+def _about_the_scheduler(install: Install) -> Iterator[str]:
+    cluster, followed = install.cluster, install.state.release.version
+    if followed != cluster.version:
+        yield f"Kubernetes {cluster.version} is scheduled as {followed}, the nearest supported."
+    if followed.minor > NEWEST_VERIFIED.minor:
+        yield (
+            f"The scheduler of {followed} is followed from its source; releases after "
+            f"{NEWEST_VERIFIED} have not been compared with the real binaries."
+        )
+    samples = any(profile.percentage_of_nodes_to_score < 100 for profile in cluster.profiles)
+    if samples and len(cluster.nodes) > _SAMPLED_ABOVE_NODES:
+        yield (
+            f"Every node is scored. Above {_SAMPLED_ABOVE_NODES} nodes the real scheduler scores "
+            "a sample, so it may pick a node with a lower score."
+        )
+
+
+def _about_workloads(install: Install) -> Iterator[str]:
+    changed = [workload.id for workload in install.cluster.workloads if workload.template_changed]
+    if changed:
+        yield (
+            f"The template of {listed(changed)} changes. The new pods are placed once the old "
+            "ones are gone; the steps of the update are not played."
+        )
+    stranded = [c.id for c in install.controllers if c.workload.assumed and not c.is_settled]
+    if stranded and install.cluster.nodes:
+        yield f"Assumed add-ons that do not fit raise no finding: {listed(stranded)}."
+    if install.cluster.quotas:
+        yield "Quotas are checked for pods and their claims, not for counts of other objects."
+
+
+def _about_volumes(install: Install) -> Iterator[str]:
+    made = len(install.state.volumes.volumes) - len(install.cluster.storage.volumes)
+    if made:
+        yield (
+            f"Provisioning succeeds for {counted(made, 'new volume')}. Each is tied to its zone, "
+            "unless its driver's name shows a local disk or a shared file system."
+        )

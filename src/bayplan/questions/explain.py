@@ -1,0 +1,148 @@
+"""`explain`: one pod against every node, at the moment when the scheduler would look at it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayplan.model.cluster import Cluster
+from bayplan.model.errors import UsageError
+from bayplan.model.findings import Finding
+from bayplan.model.results import Explanation, NodeVerdict, Preemption
+from bayplan.questions.fit import findings as fit
+from bayplan.questions.fit.causes import Cause, cause_of, cause_of_forbidden
+from bayplan.questions.study import Study, in_order, is_complete
+from bayplan.questions.targets import Target, not_found, parse_target
+from bayplan.simulation.admission.policies import Forbidden
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.install import Install
+from bayplan.simulation.scheduler.cycle import Cycle
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.state.pods import UNPLACED, SimPod
+
+
+class _Subject(NamedTuple):
+    pod: SimPod | Forbidden
+    moment: str
+    node: str | None = None
+
+
+class _Judgement(NamedTuple):
+    nodes: tuple[NodeVerdict, ...]
+    message: str | None = None
+    cause: Cause | None = None
+    preemption: Preemption | None = None
+
+
+def explain(cluster: Cluster, target_text: str, *, namespace: str, seed: int) -> Explanation:
+    target = parse_target(target_text, namespace)
+    study = Study(cluster, seed)
+    # Findings and assumptions are of the finished plan, so they are taken before any rewinding.
+    findings = [*cluster.findings, *fit.gaps(study), *_findings_about(target, study)]
+    assumptions = study.assumptions()
+    pod, moment, node = _subject(target, study.install)
+    judgement = _judge(pod, study.install)
+    return Explanation(
+        complete=is_complete(findings),
+        kubernetes_version=str(study.state.release.version),
+        assumptions=assumptions,
+        findings=in_order(findings),
+        pod=target.id if isinstance(pod, Forbidden) else pod.id,
+        moment=moment,
+        node=node,
+        requests={} if isinstance(pod, Forbidden) else dict(pod.shape.requests),
+        message=judgement.message,
+        cause=judgement.cause and judgement.cause.text,
+        fix=judgement.cause and judgement.cause.fix,
+        preemption=judgement.preemption,
+        nodes=judgement.nodes,
+    )
+
+
+def _findings_about(target: Target, study: Study) -> list[Finding]:
+    """Those of a workload; for one of its pods, only if that pod is Pending."""
+    return [
+        finding
+        for outcome in study.outcomes.values()
+        if outcome.controller.id == target.id or any(p.id == target.id for p in outcome.pending)
+        for finding in fit.findings_of(outcome)
+    ]
+
+
+def _subject(target: Target, install: Install) -> _Subject:
+    pods = {pod.id: pod for pod in install.all_pods(gone_too=True)} if target.kind == "pod" else {}
+    if target.id in pods:
+        return _at_its_turn(pods[target.id], install)
+    for controller in install.controllers:
+        if controller.id == target.id:
+            return _of_workload(controller, install)
+    left_out = [finding for finding in install.cluster.findings if finding.object == target.id]
+    if left_out:
+        raise UsageError(f"{target.id} is left out of the plan: {left_out[0].message}")
+    raise not_found(target, [*pods, *(controller.id for controller in install.controllers)])
+
+
+def _of_workload(controller: Controller, install: Install) -> _Subject:
+    if controller.pending:
+        return _Subject(controller.pending[0], "as the first Pending replica")
+    if controller.forbidden:
+        return _Subject(controller.forbidden, "as it is created")
+    if controller.workload.kind == "DaemonSet" and controller.pods:
+        return _at_its_turn(controller.pods[0], install)
+    return _Subject(controller.one_more(), "as one more replica")
+
+
+def _at_its_turn(pod: SimPod, install: Install) -> _Subject:
+    state, scheduler = install.state, install.scheduler
+    node = None if pod.row == UNPLACED else state.nodes[pod.row].name
+    if pod.exists and node is None:
+        return _Subject(pod, "with everything else placed")
+    if any(pod in turn.pods for turn in scheduler.turns):
+        scheduler.rewind_to_turn_of(pod)
+        return _Subject(pod, "at its turn in the plan", node)
+    if node is not None:
+        state.unplace(pod)
+    return _Subject(pod, "as if it were scheduled again", node)
+
+
+def _judge(pod: SimPod | Forbidden, install: Install) -> _Judgement:
+    state = install.state
+    if isinstance(pod, Forbidden):
+        return _Judgement(_all_refuse(install, pod.message), pod.message, cause_of_forbidden(pod))
+    if bypass := install.scheduler.bypass(pod):
+        runs_on = None if bypass.message else pod.shape.template.node_name
+        reason = bypass.message or f"nodeName is {runs_on}"
+        return _Judgement(_all_refuse(install, reason, runs_on), bypass.message or None)
+    cycle = install.scheduler.cycle(pod)
+    if cycle.feasible().any():
+        return _Judgement(_verdicts(cycle))
+    failure = Failure(cycle)
+    preemption = None
+    if failure.candidates:
+        names = [state.nodes[candidate.row].name for candidate in failure.candidates]
+        victims = tuple(victim.id for victim in failure.candidates[0].victims)
+        preemption = Preemption(names[0], victims, tuple(names))
+    return _Judgement(_verdicts(cycle), failure.message, cause_of(failure), preemption)
+
+
+def _all_refuse(install: Install, reason: str, but: str | None = None) -> tuple[NodeVerdict, ...]:
+    return tuple(
+        NodeVerdict(name, name == but, () if name == but else (reason,), None, {})
+        for name in install.state.nodes.row_of
+    )
+
+
+def _verdicts(cycle: Cycle) -> tuple[NodeVerdict, ...]:
+    filtered = cycle.filter()
+    rows = np.flatnonzero(filtered.feasible)
+    by_plugin = cycle.scores(rows) if len(rows) else {}
+    scores_at = {
+        row: {plugin: int(scores[index]) for plugin, scores in by_plugin.items()}
+        for index, row in enumerate(rows.tolist())
+    }
+    refused = (cycle.refusal.message,) if cycle.refusal else ()
+    return tuple(
+        NodeVerdict(name, True, (), sum(scores_at[row].values()), scores_at[row])
+        if row in scores_at
+        else NodeVerdict(name, False, refused or tuple(filtered.reasons_at(row)), None, {})
+        for name, row in cycle.incoming.nodes.row_of.items()
+    )

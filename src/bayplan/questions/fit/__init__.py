@@ -1,0 +1,1 @@
+"""*fit*: where the pods land, how full that leaves the nodes, and why any is left Pending."""

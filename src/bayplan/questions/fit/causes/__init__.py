@@ -1,0 +1,11 @@
+"""Why a pod does not fit, in plain words and with what to change.
+
+The scheduler's message counts nodes by symptom. The cause starts from the nodes that came
+closest to fitting, since those show what is really in the way, and sums up the others briefly.
+"""
+
+from bayplan.questions.fit.causes.cause import Cause
+from bayplan.questions.fit.causes.outside import cause_of_bypass, cause_of_forbidden
+from bayplan.questions.fit.causes.writers import cause_of
+
+__all__ = ["Cause", "cause_of", "cause_of_bypass", "cause_of_forbidden"]

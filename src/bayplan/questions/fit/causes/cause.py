@@ -1,0 +1,110 @@
+"""A cause, and the phrases that the writers of causes share."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bayplan.model.quantity import PODS
+from bayplan.model.spelling import counted, listed, nearest_label_key
+from bayplan.simulation.arrays import Mask
+from bayplan.simulation.scheduler.cycle import Blocked
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.scheduler.plugins import node_affinity, node_unschedulable, volume_zone
+from bayplan.simulation.scheduler.plugins.inter_pod_affinity.filtering import (
+    DomainTaken,
+    NoCompanion,
+)
+from bayplan.simulation.scheduler.plugins.node_ports import PortsTaken
+from bayplan.simulation.scheduler.plugins.node_resources_fit import NoRoom
+from bayplan.simulation.scheduler.plugins.node_volume_limits import TooManyVolumes
+from bayplan.simulation.scheduler.plugins.pod_topology_spread.filtering import (
+    MissingLabel,
+    TooSkewed,
+)
+from bayplan.simulation.scheduler.plugins.taint_toleration import Tainted
+from bayplan.simulation.scheduler.plugins.volume_binding import VolumesOutOfReach
+from bayplan.simulation.state.nodes import NodeTable
+
+
+class Cause(NamedTuple):
+    text: str
+    fix: str | None = None
+    rule: str | None = None
+    """The rule at fault, as a key of `Workload.rule_lines`."""
+    covers: Mask | None = None
+    """Other nodes that the text has already accounted for."""
+
+
+_STATES_BY_REASON = {
+    node_unschedulable.REASON: "cordoned",
+    node_affinity.MISMATCH: "outside its node selector or affinity",
+    node_affinity.ENFORCED: "outside the scheduler profile's addedAffinity",
+    volume_zone.REASON: "out of reach of its volume",
+}
+_STATES_BY_CHECK = {
+    PortsTaken: "already using its host port",
+    TooManyVolumes: "at the limit of attached volumes",
+    VolumesOutOfReach: "out of reach of its volume",
+    MissingLabel: "without a label that it spreads by",
+    TooSkewed: "closed by its spread rule",
+    NoCompanion: "away from the pods that it must be near",
+    DomainTaken: "closed by anti-affinity",
+}
+
+
+def states(failure: Failure, among: Mask) -> Iterator[tuple[int, str]]:
+    """What is wrong with these nodes: how many are in each state, as in "2 are cordoned"."""
+    for blocked in failure.filtered.blocked:
+        nodes = blocked.nodes & among
+        if nodes.any() and not blocked.check.before_filters:
+            yield size(nodes), _state(blocked, nodes)
+
+
+def _state(blocked: Blocked, nodes: Mask) -> str:
+    check = blocked.check
+    if isinstance(check, Tainted):
+        taints = (str(taint) for taint, on in check.first_taints().items() if (on & nodes).any())
+        return f"tainted ({listed(taints, most=2)})"
+    if isinstance(check, NoRoom):
+        short = [name for name, on in check.shortages().items() if (on & nodes).any()]
+        return f"short of {' or '.join('pod slots' if name == PODS else name for name in short)}"
+    by_check = _STATES_BY_CHECK.get(type(check))
+    return by_check or _STATES_BY_REASON.get(check.reason, "unable to mount its volume")
+
+
+def size(nodes: Mask) -> int:
+    return int(np.count_nonzero(nodes))
+
+
+def these(failure: Failure, nodes: Mask) -> str:
+    """`node a1`, `all 8 nodes`, `3 nodes`."""
+    table = failure.cycle.incoming.nodes
+    count = size(nodes)
+    if count == 1:
+        return f"node {table.where(nodes)[0].name}"
+    if count == len(table.row_of):
+        return "both nodes" if count == 2 else f"all {count:,} nodes"
+    return counted(count, "node")
+
+
+def agreeing(nodes: Mask, singular: str, plural: str) -> str:
+    return singular if size(nodes) == 1 else plural
+
+
+def sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def no_node_has(key: str, nodes: NodeTable) -> tuple[str, str]:
+    """The words for a label key that is on no node, and the fix."""
+    keys = nodes.cached("label keys", lambda: {key for node in nodes for key in node.labels})
+    if near := nearest_label_key(key, keys):
+        return f"no node has the label {key} (nearest: {near})", f"Use {near}, or label the nodes."
+    return f"no node has the label {key}", "Label the nodes, or use a label that they have."
+
+
+def domain_word(key: str) -> str:
+    """`zone` for topology.kubernetes.io/zone, `node` for the hostname."""
+    name = key.rpartition("/")[2]
+    return "node" if name == "hostname" else name

@@ -1,0 +1,120 @@
+"""Causes that lie in the node itself: its taints, labels, ports and room."""
+
+from bayplan.model.quantity import CPU, PODS, describe_units
+from bayplan.model.selectors import LabelSelector, Requirement
+from bayplan.model.spelling import listed
+from bayplan.questions.fit.causes.cause import Cause, agreeing, no_node_has, sentence, size, these
+from bayplan.simulation.arrays import Mask
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.scheduler.framework import Check
+from bayplan.simulation.scheduler.plugins.node_ports import PortsTaken
+from bayplan.simulation.scheduler.plugins.node_resources_fit import Demand, NoRoom
+from bayplan.simulation.scheduler.plugins.taint_toleration import Tainted
+from bayplan.simulation.state.nodes import NodeTable
+
+
+def cordoned(failure: Failure, check: Check, nodes: Mask) -> Cause:
+    text = sentence(f"{these(failure, nodes)} {agreeing(nodes, 'is', 'are')} cordoned")
+    return Cause(text, "Uncordon a node, or add one.")
+
+
+def tainted(failure: Failure, check: Tainted, nodes: Mask) -> Cause:
+    taints = [str(taint) for taint, on in check.first_taints().items() if (on & nodes).any()]
+    text = (
+        f"{these(failure, nodes)} {agreeing(nodes, 'is', 'are')} tainted "
+        f"{' or '.join(taints[:3])}, which it does not tolerate"
+    )
+    return Cause(sentence(text), f"Tolerate {taints[0]}, or add a node without that taint.")
+
+
+def not_selected(failure: Failure, check: Check, nodes: Mask) -> Cause:
+    incoming = failure.cycle.incoming
+    table, terms = incoming.nodes, incoming.required_node_affinity or ()
+    selector = LabelSelector.of(incoming.template.node_selector)
+    rules = [("nodeSelector", each) for each in selector.requirements]
+    if not table.matching(terms or None).any():
+        rules += (("affinity.nodeAffinity", each) for term in terms for each in term.expressions)
+    for rule, requirement in rules:
+        if not table.meeting([requirement]).any():
+            problem, fix = _nothing_meets(requirement, table)
+            name = "nodeSelector" if rule == "nodeSelector" else "node affinity"
+            return Cause(
+                f"Its {name} asks for {requirement}, but {problem}.", fix, rule, table.exists
+            )
+    wanted = " and ".join(
+        filter(None, [str(selector) if selector.requirements else "", " or ".join(map(str, terms))])
+    )
+    rule = "nodeSelector" if selector.requirements else "affinity.nodeAffinity"
+    suited = table.meeting(selector.requirements) & table.matching(terms or None)
+    if not suited.any():
+        text = f"It asks for {wanted}, and no node has all of that."
+        return Cause(text, "Label a node, or ask for less.", rule, table.exists)
+    return _selected_but_closed(failure, wanted, suited)._replace(rule=rule)
+
+
+def _selected_but_closed(failure: Failure, wanted: str, suited: Mask) -> Cause:
+    """Taints are checked before labels, so the nodes that it wants seem further from fitting."""
+    check, stopped, _ = next(b for b in failure.filtered.blocked[::-1] if (b.nodes & suited).any())
+    stopped = stopped & suited
+    why = tainted(failure, check, stopped) if isinstance(check, Tainted) else None
+    why = why or cordoned(failure, check, stopped)
+    only = f"Only {these(failure, suited)} {agreeing(suited, 'has', 'have')} {wanted}."
+    return Cause(f"{only} {why.text}", why.fix, covers=stopped | ~suited)
+
+
+def _nothing_meets(requirement: Requirement, table: NodeTable) -> tuple[str, str]:
+    values = table.domains(requirement.key).values
+    if not values:
+        return no_node_has(requirement.key, table)
+    problem = f"the nodes have only {listed(sorted(values))} for that label"
+    return problem, "Ask for a value that the nodes have, or add a node with it."
+
+
+def ports_taken(failure: Failure, check: PortsTaken, nodes: Mask) -> Cause:
+    ports = failure.cycle.incoming.shape.host_ports
+    taken = dict.fromkeys(str(p.port) for p in ports if (check.taken(p) & nodes).any())
+    text = f"Its host port {' or '.join(taken)} is already in use on {these(failure, nodes)}."
+    return Cause(text, "A host port allows one pod a node: add nodes, or use a Service instead.")
+
+
+def no_room(failure: Failure, check: NoRoom, nodes: Mask) -> Cause:
+    shortages = {name: short & nodes for name, short in check.shortages().items()}
+    demands = sorted(check.demands, key=lambda each: -size(shortages[each.resource]))
+    texts: list[str] = []
+    unexplained = nodes
+    for demand in demands:
+        if (short := shortages[demand.resource] & unexplained).any():
+            texts.append(_shortage(failure, demand, short))
+            unexplained = unexplained & ~short
+    return Cause(" ".join(texts), _more_room(failure, demands[0], nodes))
+
+
+def _shortage(failure: Failure, demand: Demand, nodes: Mask) -> str:
+    resource, which = demand.resource, these(failure, nodes)
+    largest = int(demand.allocatable[nodes].max())
+    if resource == PODS:
+        limit = f"of {largest} pods" if demand.allocatable[nodes].min() == largest else "on pods"
+        return sentence(f"{which} {agreeing(nodes, 'is at its', 'are at their')} limit {limit}")
+    amount = describe_units(resource, demand.request)
+    asks = f"It asks for {amount} {'CPU' if resource == CPU else f'of {resource}'}"
+    has, at_most = agreeing(nodes, "has", "have"), agreeing(nodes, "only", "at most")
+    if not largest:
+        return f"{asks}, and {which} {has} none."
+    if largest < demand.request:
+        return f"{asks}, and {which} {has} {at_most} {describe_units(resource, largest)} in all."
+    free = int((demand.allocatable - demand.requested)[nodes].max())
+    left = f"{at_most} {describe_units(resource, free)}" if free > 0 else "none"
+    return f"{asks}, and {which} {has} {left} left."
+
+
+def _more_room(failure: Failure, demand: Demand, nodes: Mask) -> str:
+    if failure.cycle.incoming.pod.only_node is not None:
+        return "Give it a higher PriorityClass, so that it can preempt, or make room on the node."
+    if demand.resource == PODS:
+        return "Add nodes, or raise their max pods."
+    largest = demand.allocatable[nodes].max()
+    if not largest:
+        return f"Add nodes that offer {demand.resource}."
+    if largest < demand.request:
+        return f"Lower its {demand.resource} request, or add a larger node."
+    return f"Add nodes, or lower the {demand.resource} requests."

@@ -1,0 +1,143 @@
+"""Causes that lie in where other pods are: spread rules, affinity and anti-affinity."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bayplan.model.pods import SpreadConstraint
+from bayplan.model.spelling import counted, listed
+from bayplan.questions.fit.causes.cause import (
+    Cause,
+    agreeing,
+    domain_word,
+    no_node_has,
+    sentence,
+    size,
+    states,
+    these,
+)
+from bayplan.simulation.arrays import Mask
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.scheduler.plugins.inter_pod_affinity.filtering import (
+    DomainTaken,
+    NoCompanion,
+)
+from bayplan.simulation.scheduler.plugins.pod_topology_spread.filtering import (
+    MissingLabel,
+    TooSkewed,
+)
+from bayplan.simulation.scheduler.plugins.taint_toleration import count_untolerated
+from bayplan.simulation.state.pods import PodSet, Term
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def missing_label(failure: Failure, check: MissingLabel, nodes: Mask) -> Cause:
+    table, key = failure.cycle.incoming.nodes, check.constraint.topology_key
+    rule = _spread_rule(failure, check.constraint)
+    if not table.domains(key).values:
+        problem, fix = no_node_has(key, table)
+        return Cause(
+            f"Its spread rule rules out every node, as {problem}.", fix, rule, table.exists
+        )
+    text = f"{these(failure, nodes)} {agreeing(nodes, 'lacks', 'lack')} the label {key}"
+    return Cause(sentence(f"{text}, which it must spread by"), "Label those nodes.", rule)
+
+
+def too_skewed(failure: Failure, check: TooSkewed, nodes: Mask) -> Cause:
+    constraint, tally = check.constraint, check.tally
+    word, rule = domain_word(constraint.topology_key), _spread_rule(failure, constraint)
+    if check.too_few_domains:
+        text = (
+            f"Its spread rule has minDomains {constraint.min_domains} and finds only "
+            f"{counted(len(check.domains_in_play), word)}, so each may hold only "
+            f"{counted(constraint.max_skew, 'pod')}."
+        )
+        return Cause(text, f"Add nodes in another {word}, or lower minDomains.", rule)
+    emptiest = check.domains_in_play[tally.counts[check.domains_in_play] == check.emptiest()]
+    behind = np.isin(tally.codes, emptiest)
+    names = listed((tally.domains.values[code] for code in emptiest), most=3)
+    subject = (
+        f"{word} {names} counts as a domain"
+        if len(emptiest) == 1
+        else (f"{word}s {names} count as domains")
+    )
+    text = (
+        f"{subject} with {counted(int(check.emptiest()), 'pod')} although "
+        f"{_why_closed(failure, behind, word, len(emptiest))}, and one more pod anywhere else "
+        f"would exceed maxSkew {constraint.max_skew}"
+    )
+    return Cause(sentence(text), _spread_fix(failure, check, behind, names), rule, behind)
+
+
+def _why_closed(failure: Failure, nodes: Mask, word: str, domains: int) -> str:
+    reasons = " or ".join(dict.fromkeys(state for _, state in states(failure, nodes)))
+    if word == "node":
+        subject = agreeing(nodes, "it is", "they are")
+    else:
+        subject = agreeing(
+            nodes, "its only node is", f"{'its' if domains == 1 else 'their'} nodes are"
+        )
+    return f"{subject} {reasons or 'not among the nodes that it names'}"
+
+
+def _spread_fix(failure: Failure, check: TooSkewed, behind: Mask, names: str) -> str:
+    incoming = failure.cycle.incoming
+    all_tainted = count_untolerated(incoming.nodes, incoming.template.tolerations)[behind].all()
+    if all_tainted and not check.constraint.honor_node_taints:
+        return "Set nodeTaintsPolicy: Honor on the constraint, so that tainted nodes do not count."
+    return f"Make room for it in {names}, or set whenUnsatisfiable: ScheduleAnyway."
+
+
+def _spread_rule(failure: Failure, constraint: SpreadConstraint) -> str | None:
+    for index, own in enumerate(failure.cycle.incoming.template.spread):
+        if own.hard and own.topology_key == constraint.topology_key:
+            return f"topologySpreadConstraints[{index}]"
+    return None
+
+
+def no_companion(failure: Failure, check: NoCompanion, nodes: Mask) -> Cause:
+    table, rule = failure.cycle.incoming.nodes, f"affinity.podAffinity.{_REQUIRED}[0]"
+    for term in check.terms:
+        if not table.domains(term.topology_key).values:
+            problem, fix = no_node_has(term.topology_key, table)
+            return Cause(f"Its pod affinity cannot be met, as {problem}.", fix, rule, table.exists)
+    words = " and ".join(dict.fromkeys(domain_word(term.topology_key) for term in check.terms))
+    selectors = " and ".join(dict.fromkeys(_describe(term.targets) for term in check.terms))
+    must = f"It must share a {words} with a pod matching {selectors}"
+    if check.none_placed():
+        fix = "Add that workload to the input, or correct the selector or its namespaces."
+        return Cause(f"{must}, and no such pod is placed.", fix, rule, table.exists)
+    text = f"{must}, and {these(failure, nodes)} {agreeing(nodes, 'has', 'have')} none near."
+    return Cause(text, "Make room beside those pods, or make the rule a preferred one.", rule)
+
+
+def domain_taken(failure: Failure, check: DomainTaken, nodes: Mask) -> Cause:
+    incoming, term = failure.cycle.incoming, check.terms[0]
+    word = domain_word(term.topology_key)
+    count = len(np.unique(check.tally.codes[nodes]))
+    where = these(failure, nodes) if word == "node" else f"{counted(count, word)}"
+    more = "more nodes" if word == "node" else f"nodes in more {word}s"
+    fix = f"Add {more}, or make the anti-affinity a preferred rule."
+    if not check.own:
+        owners = _owners(failure, check.terms)
+        return Cause(f"The anti-affinity of {owners} keeps it out of {where}.", fix)
+    required = [t for t in incoming.shape.terms if t.kind == "anti-affinity" and not t.weight]
+    rule = f"affinity.podAntiAffinity.{_REQUIRED}[{required.index(term)}]"
+    has = f"already {'has' if (size(nodes) if word == 'node' else count) == 1 else 'have'} one"
+    if term.targets.includes(incoming.shape):
+        allows = f"allows one pod matching {_describe(term.targets)} in each {word}"
+        allows = allows.replace(" in each node", " on each node")
+    else:
+        allows = f"keeps it from any {word} with a pod matching {_describe(term.targets)}"
+    return Cause(f"Its anti-affinity {allows}, and {where} {has}.", fix, rule)
+
+
+def _owners(failure: Failure, terms: Iterable[Term]) -> str:
+    census = failure.cycle.incoming.state.census
+    pods = (pod for term in terms for shape in census.shapes_in(term) for pod in shape.placed)
+    return listed(dict.fromkeys(pod.workload or pod.id for pod in pods), most=2)
+
+
+def _describe(pods: PodSet) -> str:
+    return "no selector" if pods.selector is None else str(pods.selector)

@@ -1,0 +1,106 @@
+"""Causes that lie in the pod's volumes."""
+
+from bayplan.model.names import LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
+from bayplan.model.quantity import MEMORY, describe_units
+from bayplan.model.spelling import listed, nearest
+from bayplan.model.storage import Claim
+from bayplan.questions.fit.causes.cause import Cause, agreeing, sentence, these
+from bayplan.simulation.arrays import Mask
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.scheduler.framework import Check, Refusal
+from bayplan.simulation.scheduler.plugins.node_volume_limits import TooManyVolumes
+from bayplan.simulation.scheduler.plugins.volume_binding import UNBOUND_IMMEDIATE, VolumesOutOfReach
+from bayplan.simulation.scheduler.plugins.volume_restrictions import ClaimInUse
+from bayplan.simulation.state.volumes import Volumes, provisions
+
+_OWN_VOLUMES = "Give each pod a volume of its own, as a StatefulSet's volumeClaimTemplates do."
+_ROOM_NEAR_VOLUME = "Add or free a node where the volume is; a volume does not move."
+
+
+def refused(failure: Failure, refusal: Refusal) -> Cause:
+    if refusal.claim is None:
+        text = "Its node affinity asks for one node to have several names."
+        return Cause(text, "Put each name in a term of its own.", "affinity.nodeAffinity")
+    incoming = failure.cycle.incoming
+    volumes, namespace = incoming.state.volumes, incoming.shape.namespace
+    claim = volumes.claims.get((namespace, refusal.claim))
+    if claim is None:
+        near = nearest(
+            refusal.claim, (name for space, name in volumes.claims if space == namespace)
+        )
+        fix = f"Did you mean {near}?" if near else "Create it, or add it to the input if it exists."
+        return Cause(f"It mounts the claim {refusal.claim}, which is not in the input.", fix)
+    if claim.terminating:
+        return Cause(f"Its claim {claim.name} is being deleted.", "Create the claim again.")
+    if refusal.message == UNBOUND_IMMEDIATE and not claim.spec.volume_name:
+        return _unbound(claim, volumes)
+    volume = claim.spec.volume_name
+    problem = "is not bound to it" if volume in volumes.volumes else "is not in the input"
+    text = f"Its claim {claim.name} names the volume {volume}, which {problem}."
+    return Cause(text, "Check the PersistentVolume, and add it to the input if it exists.")
+
+
+def _unbound(claim: Claim, volumes: Volumes) -> Cause:
+    name, start = claim.spec.storage_class, f"Its claim {claim.name} has no volume"
+    if not name:
+        text = f"{start}: it has no StorageClass, and no free PersistentVolume suits it."
+        return Cause(text, "Set storageClassName, or mark a StorageClass as the default.")
+    if name not in volumes.classes:
+        known = listed(volumes.classes)
+        fix = f"Use one of {known}, or add it to the input." if known else "Add it to the input."
+        return Cause(f"{start}: its StorageClass {name} is not in the input.", fix)
+    if not provisions(volumes.classes[name]):
+        text = f"{start}: class {name} makes none, and no free PersistentVolume suits it."
+        return Cause(text, "Add a PersistentVolume of that class and size.")
+    text = f"{start} yet, and class {name} binds before any pod is placed."
+    return Cause(text, f"Check the provisioner {volumes.classes[name].provisioner}.")
+
+
+def disk_in_use(failure: Failure, check: Check, nodes: Mask) -> Cause:
+    disks = listed(disk.id for disk in failure.cycle.incoming.template.disks)
+    return Cause(f"Another pod on {these(failure, nodes)} has its disk {disks}.", _OWN_VOLUMES)
+
+
+def claim_in_use(failure: Failure, check: ClaimInUse, nodes: Mask) -> Cause:
+    holdings = failure.cycle.incoming.state.holdings
+    names = listed(claim.name for claim in check.claims if holdings.anywhere(claim))
+    text = f"Its claim {names} is ReadWriteOncePod, and another pod has it."
+    return Cause(text, _OWN_VOLUMES, covers=failure.cycle.incoming.nodes.exists)
+
+
+def too_many(failure: Failure, check: TooManyVolumes, nodes: Mask) -> Cause:
+    text = f"{these(failure, nodes)} can attach no more volumes of {listed(check.wanted)}"
+    return Cause(sentence(text), "Add nodes, or use a type that attaches more volumes.")
+
+
+def out_of_reach(failure: Failure, check: VolumesOutOfReach, nodes: Mask) -> Cause:
+    incoming, which = failure.cycle.incoming, these(failure, nodes)
+    for claim in check.bound:
+        volume = incoming.state.volumes.volume_of(claim)
+        if volume is None:
+            return refused(failure, Refusal("", claim.name))
+        if (nodes & ~incoming.nodes.matching(volume.node_affinity)).any():
+            reach = " or ".join(map(str, volume.node_affinity or ()))
+            text = f"The volume of its claim {claim.name} is tied to {reach}"
+            return Cause(f"{text}, out of reach of {which}.", _ROOM_NEAR_VOLUME)
+    claims = listed(
+        f"{claim.name} ({describe_units(MEMORY, claim.spec.size_bytes)}, class "
+        f"{claim.spec.storage_class})"
+        for claim in check.delayed
+    )
+    if (check.no_space & nodes).any():
+        text = f"{which} {agreeing(nodes, 'has', 'have')} too little storage for its claim {claims}"
+        return Cause(sentence(text), "Lower the claim's size, or add storage.")
+    text = f"On {which}, no free volume suits its claim {claims}, and none can be made."
+    return Cause(text, "Add a PersistentVolume, or widen the class's allowedTopologies.")
+
+
+def in_other_zone(failure: Failure, check: Check, nodes: Mask) -> Cause:
+    incoming = failure.cycle.incoming
+    found = filter(
+        None, map(incoming.state.volumes.volume_of, incoming.state.claims_of(incoming.pod))
+    )
+    keys = (ZONE, LEGACY_ZONE, REGION, LEGACY_REGION)
+    places = dict.fromkeys(each.labels[key] for each in found for key in keys if key in each.labels)
+    text = f"Its volume is labelled {listed(places)}, out of reach of {these(failure, nodes)}."
+    return Cause(text, _ROOM_NEAR_VOLUME)

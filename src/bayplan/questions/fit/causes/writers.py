@@ -1,0 +1,68 @@
+"""Picks the words for the check that stopped the most promising nodes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bayplan.model.spelling import listed
+from bayplan.questions.fit.causes import nodes, topology, volumes
+from bayplan.questions.fit.causes.cause import Cause, agreeing, sentence, states, these
+from bayplan.simulation.arrays import Mask
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.scheduler.framework import Check
+from bayplan.simulation.scheduler.plugins import node_affinity, node_unschedulable, volume_zone
+from bayplan.simulation.scheduler.plugins.inter_pod_affinity.filtering import (
+    DomainTaken,
+    NoCompanion,
+)
+from bayplan.simulation.scheduler.plugins.node_ports import PortsTaken
+from bayplan.simulation.scheduler.plugins.node_resources_fit import NoRoom
+from bayplan.simulation.scheduler.plugins.node_volume_limits import TooManyVolumes
+from bayplan.simulation.scheduler.plugins.pod_topology_spread.filtering import (
+    MissingLabel,
+    TooSkewed,
+)
+from bayplan.simulation.scheduler.plugins.taint_toleration import Tainted
+from bayplan.simulation.scheduler.plugins.volume_binding import VolumesOutOfReach
+from bayplan.simulation.scheduler.plugins.volume_restrictions import ClaimInUse, DiskInUse
+
+Writer = Callable[[Failure, Any, Mask], Cause]
+"""Takes the failure, the check, and the nodes that the check stopped."""
+
+# A check with a class of its own is found by that, and any other by its reason.
+WRITERS: dict[type[Check] | str, Writer] = {
+    node_unschedulable.REASON: nodes.cordoned,
+    Tainted: nodes.tainted,
+    node_affinity.NOT_NAMED: nodes.not_selected,
+    node_affinity.MISMATCH: nodes.not_selected,
+    PortsTaken: nodes.ports_taken,
+    NoRoom: nodes.no_room,
+    DiskInUse: volumes.disk_in_use,
+    ClaimInUse: volumes.claim_in_use,
+    TooManyVolumes: volumes.too_many,
+    VolumesOutOfReach: volumes.out_of_reach,
+    volume_zone.REASON: volumes.in_other_zone,
+    MissingLabel: topology.missing_label,
+    TooSkewed: topology.too_skewed,
+    NoCompanion: topology.no_companion,
+    DomainTaken: topology.domain_taken,
+}
+
+
+def cause_of(failure: Failure) -> Cause:
+    if failure.cycle.refusal:
+        return volumes.refused(failure, failure.cycle.refusal)
+    if not failure.filtered.blocked:
+        return Cause("The cluster has no nodes.")
+    check, closest, _ = failure.filtered.blocked[-1]
+    writer = WRITERS.get(type(check)) or WRITERS.get(check.reason, _in_general)
+    cause = writer(failure, check, closest)
+    rest = ~closest if cause.covers is None else ~closest & ~cause.covers
+    others = [f"{n:,} {'is' if n == 1 else 'are'} {state}" for n, state in states(failure, rest)]
+    if not others:
+        return cause
+    return cause._replace(text=f"{cause.text} Of the other nodes, {listed(others)}.")
+
+
+def _in_general(failure: Failure, check: Check, stopped: Mask) -> Cause:
+    _, state = next(states(failure, stopped))
+    return Cause(sentence(f"{these(failure, stopped)} {agreeing(stopped, 'is', 'are')} {state}"))

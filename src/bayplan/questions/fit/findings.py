@@ -1,0 +1,167 @@
+"""The findings of *fit*: one for each workload that does not get all its pods running."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayplan.model.findings import NOT_MODELLED, Finding, Severity
+from bayplan.model.quantity import CPU, MEMORY, PODS
+from bayplan.model.source import NOWHERE
+from bayplan.model.spelling import counted, listed
+from bayplan.questions.fit.causes import cause_of_forbidden
+from bayplan.questions.fit.outcomes import Outcome
+from bayplan.questions.study import Study, Verdict, status_of
+from bayplan.simulation.admission.policies import Forbidden
+from bayplan.simulation.scheduler.scheduler import Preempted
+from bayplan.simulation.state.cluster_state import ClusterState
+
+_UNMODELLED_BYPASSES = ("other-scheduler", "resource-claims")
+
+
+def ask(study: Study) -> Verdict:
+    own = [each for each in study.outcomes.values() if not each.controller.workload.assumed]
+    findings = [finding for outcome in own for finding in findings_of(outcome)]
+    findings += _preemptions(study)
+    if _lacks_nodes(study):
+        pods = counted(sum(outcome.wanted for outcome in own), "pod")
+        return Verdict("unknown", f"no nodes to place {pods} on", findings)
+    left_out = [f for f in (*study.cluster.findings, *gaps(study)) if f.code == NOT_MODELLED]
+    return Verdict(status_of([*findings, *left_out]), _summary(own, study), findings)
+
+
+def gaps(study: Study) -> Iterator[Finding]:
+    """What the placement leaves out. These hold whichever questions are asked."""
+    if _lacks_nodes(study) and not any(
+        f.object.startswith("nodegroup/") for f in study.cluster.findings
+    ):
+        yield Finding.at(
+            NOWHERE,
+            "warning",
+            NOT_MODELLED,
+            "cluster",
+            "The input has no nodes, so nothing was placed.",
+            "Add --nodes 3:m5.large, the output of `kubectl get nodes -o json`, an eksctl "
+            "ClusterConfig or a Config.",
+        )
+    for outcome in study.outcomes.values():
+        if outcome.bypass and outcome.cause and outcome.bypass.cause in _UNMODELLED_BYPASSES:
+            text = f"{counted(len(outcome.pending), 'pod')} not planned. {outcome.cause.text}"
+            source = outcome.controller.workload.source
+            yield Finding.at(
+                source, "warning", NOT_MODELLED, outcome.controller.id, text, outcome.cause.fix
+            )
+
+
+def _lacks_nodes(study: Study) -> bool:
+    cluster = study.cluster
+    return not cluster.nodes and not any(group.autoscaler for group in cluster.node_groups)
+
+
+def findings_of(outcome: Outcome) -> Iterator[Finding]:
+    controller = outcome.controller
+    if controller.forbidden and outcome.not_created:
+        yield _refused(outcome, controller.forbidden)
+    cluster = controller.state.cluster
+    has_nodes = cluster.nodes or any(group.autoscaler for group in cluster.node_groups)
+    unmodelled = outcome.bypass and outcome.bypass.cause in _UNMODELLED_BYPASSES
+    if outcome.pending and has_nodes and not unmodelled:
+        waits = outcome.waiting_for_node == len(outcome.pending)
+        yield _waits_for_node(outcome) if waits else _pending(outcome)
+
+
+def _share(count: int, outcome: Outcome, singular: str, plural: str) -> str:
+    """`1 of 2 pods stays`, `All 3 pods stay`, `Its pod stays`."""
+    if outcome.wanted <= 1:
+        return f"{'The' if outcome.controller.workload.kind == 'Pod' else 'Its'} pod {singular}"
+    if count == outcome.wanted:
+        return f"{'Both' if count == 2 else f'All {count:,}'} pods {plural}"
+    return f"{count:,} of {outcome.wanted:,} pods {singular if count == 1 else plural}"
+
+
+def _refused(outcome: Outcome, forbidden: Forbidden) -> Finding:
+    cause = cause_of_forbidden(forbidden)
+    code = "quota-exceeded" if forbidden.message.startswith("exceeded quota") else "invalid"
+    text = f"{_share(outcome.not_created, outcome, 'is', 'are')} never created. {cause.text}"
+    controller = outcome.controller
+    source = controller.workload.source
+    return Finding.at(source, "error", code, controller.id, text, cause.fix, forbidden.message)
+
+
+def _pending(outcome: Outcome) -> Finding:
+    workload, cause = outcome.controller.workload, outcome.cause
+    assert cause is not None
+    stuck = len(outcome.pending) - outcome.waiting_for_node
+    text = f"{_share(stuck, outcome, 'stays', 'stay')} Pending"
+    if outcome.not_created and not outcome.controller.forbidden:
+        text += f", which holds back {outcome.not_created:,} more"
+    text = " ".join([f"{text}.", cause.text, *_about_growth(outcome)])
+    severity: Severity = "error"
+    if outcome.fits_after_terminations:
+        severity, text = "warning", f"{text} There is room once the terminating pods are gone."
+    elif outcome.bypass and outcome.bypass.cause == "gated":
+        severity = "warning"
+    source = workload.source_of(cause.rule or "")
+    return Finding.at(source, severity, "pending", workload.id, text, cause.fix, outcome.message)
+
+
+def _about_growth(outcome: Outcome) -> Iterator[str]:
+    if outcome.waiting_for_node:
+        yield f"New nodes would take {outcome.waiting_for_node:,} more."
+    if outcome.group_at_limit:
+        yield f"Group {outcome.group_at_limit.name} suits it, but reaches its limit."
+    elif not outcome.bypass and outcome.controller.workload.kind != "DaemonSet":
+        groups = outcome.controller.state.cluster.node_groups
+        if names := sorted({group.autoscaler for group in groups if group.autoscaler}):
+            yield f"No node that {' or '.join(names)} could add would take it."
+
+
+def _waits_for_node(outcome: Outcome) -> Finding:
+    share = _share(len(outcome.pending) + outcome.not_created, outcome, "waits", "wait")
+    groups = outcome.growing_groups
+    text = f"{share} for a node"
+    if groups:
+        text += f", which {groups[0].autoscaler} can add to {listed(g.name for g in groups)}"
+    text += f". {outcome.cause.text}" if outcome.cause and outcome.rows else "."
+    workload = outcome.controller.workload
+    return Finding.at(workload.source, "note", "waits-for-node", workload.id, text)
+
+
+def _preemptions(study: Study) -> Iterator[Finding]:
+    by_workload: defaultdict[str, list[Preempted]] = defaultdict(list)
+    for event in study.install.scheduler.preempted:
+        by_workload[event.by.workload or ""].append(event)
+    for workload_id, events in by_workload.items():
+        workload = study.outcomes[workload_id].controller.workload
+        owners = dict.fromkeys(event.victim.workload or event.victim.id for event in events)
+        text = (
+            f"To make room, the scheduler deletes {counted(len(events), 'pod')} of lower "
+            f"priority on {listed(dict.fromkeys(event.node for event in events))}: "
+            f"{listed(owners)}."
+        )
+        if not workload.assumed:
+            fix = "Add room first, or give its PriorityClass preemptionPolicy: Never."
+            yield Finding.at(workload.source, "warning", "preempts", workload_id, text, fix)
+
+
+def _summary(own: list[Outcome], study: Study) -> str:
+    wanted = sum(outcome.wanted for outcome in own)
+    placed = sum(min(outcome.placed, outcome.wanted) for outcome in own)
+    parts = [f"{placed:,} of {counted(wanted, 'pod')} placed" if wanted else "no pods to place"]
+    if waiting := sum(outcome.waiting_for_node for outcome in own):
+        parts.append(f"{waiting:,} {'waits' if waiting == 1 else 'wait'} for a node")
+    if left_out := len(study.cluster.unplanned_workloads):
+        parts.append(f"{counted(left_out, 'workload')} left out")
+    return "; ".join([*parts, *_fullest(study.state)])
+
+
+def _fullest(state: ClusterState) -> Iterator[str]:
+    shares = {
+        name: (state.requested(resource) / np.maximum(state.nodes.allocatable(resource), 1)).max(
+            initial=0
+        )
+        for resource, name in ((MEMORY, "memory"), (CPU, "CPU"), (PODS, "of its pod limit"))
+    }
+    name = max(shares, key=shares.__getitem__)
+    if shares[name]:
+        yield f"fullest node {shares[name]:.0%} {name}"

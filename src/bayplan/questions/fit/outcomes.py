@@ -1,0 +1,89 @@
+"""How each workload fared in the install."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from bayplan.model.nodes import NodeGroup
+from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass
+from bayplan.simulation.autoscaler import Autoscaler
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.install import Install
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.scheduler.scheduler import Bypass
+from bayplan.simulation.state.pods import UNPLACED, SimPod
+
+
+@dataclass
+class Outcome:
+    controller: Controller
+    wanted: int
+    rows: Counter[int]
+    """How many of its pods each node holds."""
+    pending: list[SimPod]
+    message: str | None = None
+    """What Kubernetes says of the first Pending pod."""
+    cause: Cause | None = None
+    bypass: Bypass | None = None
+    waiting_for_node: int = 0
+    growing_groups: list[NodeGroup] = field(default_factory=list)
+    group_at_limit: NodeGroup | None = None
+    fits_after_terminations: bool = False
+
+    @property
+    def placed(self) -> int:
+        return self.rows.total()
+
+    @property
+    def not_created(self) -> int:
+        return max(self.wanted - self.placed - len(self.pending), 0)
+
+
+def outcomes(install: Install) -> dict[str, Outcome]:
+    found = {controller.id: _outcome(controller, install) for controller in install.controllers}
+    stuck = [outcome for outcome in found.values() if outcome.pending and not outcome.bypass]
+    if stuck:
+        _try_without_terminating_pods(stuck, install)
+        _try_with_new_nodes(stuck, install)
+    return found
+
+
+def _outcome(controller: Controller, install: Install) -> Outcome:
+    rows = Counter([pod.row for pod in controller.pods])
+    pending = controller.pending if rows.pop(UNPLACED, 0) else []
+    outcome = Outcome(controller, controller.wanted, rows, pending)
+    if pending and (bypass := install.scheduler.bypass(pending[0])):
+        outcome.bypass, outcome.message = bypass, bypass.message
+        outcome.cause = cause_of_bypass(bypass, pending[0].shape.template)
+    elif pending:
+        failure = Failure(install.scheduler.cycle(pending[0]))
+        outcome.message, outcome.cause = failure.message, cause_of(failure)
+    return outcome
+
+
+def _try_without_terminating_pods(stuck: list[Outcome], install: Install) -> None:
+    """A dump can catch a replacement that waits only for the pod that it replaces."""
+    leaving = [pod for pod in install.observed if pod.terminating and pod.exists]
+    if not leaving:
+        return
+    with install.state.journal.trial():
+        for pod in leaving:
+            install.state.remove(pod)
+        for outcome in stuck:
+            install.scheduler.schedule(outcome.pending, preempt=False)
+            outcome.fits_after_terminations = all(pod.row != UNPLACED for pod in outcome.pending)
+
+
+def _try_with_new_nodes(stuck: list[Outcome], install: Install) -> None:
+    autoscaler = Autoscaler(install)
+    if not autoscaler.groups:
+        return
+    with install.state.journal.trial():
+        autoscaler.grow()
+        for outcome in stuck:
+            rows = [pod.row for pod in outcome.pending if pod.row != UNPLACED]
+            # A StatefulSet whose first Pending pod gets a node may still stop at a later one.
+            later = [pod for pod in outcome.controller.pending if not pod.observed]
+            outcome.waiting_for_node = 0 if set(later) - set(outcome.pending) else len(rows)
+            groups = (autoscaler.added[row] for row in rows if row in autoscaler.added)
+            outcome.growing_groups = list({group.name: group for group in groups}.values())
+            outcome.group_at_limit = autoscaler.at_limit.get(outcome.controller.id)

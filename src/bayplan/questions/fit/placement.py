@@ -1,0 +1,91 @@
+"""The placement as tables: by workload, by node, by zone and by pod."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from bayplan.model.results import NodeUse, PodPlacement, WorkloadPlan, ZoneUse
+from bayplan.questions.fit.outcomes import Outcome
+from bayplan.simulation.install import Install
+from bayplan.simulation.state.cluster_state import ClusterState
+from bayplan.simulation.state.nodes import NodeTable
+from bayplan.simulation.state.pods import UNPLACED
+
+
+def workload_plans(outcomes: Iterable[Outcome]) -> tuple[WorkloadPlan, ...]:
+    return tuple(map(_workload_plan, outcomes))
+
+
+def _workload_plan(outcome: Outcome) -> WorkloadPlan:
+    names, zones = _names_and_zones(outcome.controller.state.nodes)
+    by_zone: dict[str, int] = {}
+    for row, count in outcome.rows.items():
+        if zone := zones[row]:
+            by_zone[zone] = by_zone.get(zone, 0) + count
+    return WorkloadPlan(
+        name=outcome.controller.id,
+        replicas=outcome.wanted,
+        placed=outcome.placed,
+        pending=len(outcome.pending),
+        pending_reason=outcome.message,
+        pending_cause=outcome.cause and outcome.cause.text,
+        waiting_for_node=outcome.waiting_for_node,
+        not_created=outcome.not_created,
+        nodes={names[row]: outcome.rows[row] for row in sorted(outcome.rows)},
+        zones=dict(sorted(by_zone.items())),
+        assumed=outcome.controller.workload.assumed,
+    )
+
+
+def _names_and_zones(nodes: NodeTable) -> tuple[list[str], list[str | None]]:
+    return nodes.cached("names", lambda: ([n.name for n in nodes], [n.zone for n in nodes]))
+
+
+def node_use(state: ClusterState) -> tuple[NodeUse, ...]:
+    nodes = state.nodes.where(state.nodes.exists)
+    resources = {resource for node in nodes for resource in node.allocatable}
+    requested = {resource: state.requested(resource).tolist() for resource in resources}
+    return tuple(
+        NodeUse(
+            name=node.name,
+            labels=node.labels,
+            zone=node.zone,
+            planned=node.planned,
+            allocatable=node.allocatable,
+            requested={r: requested[r][state.nodes.row_of[node.name]] for r in node.allocatable},
+        )
+        for node in nodes
+    )
+
+
+def zone_use(nodes: Iterable[NodeUse]) -> tuple[ZoneUse, ...]:
+    by_zone: defaultdict[str | None, list[NodeUse]] = defaultdict(list)
+    for node in nodes:
+        by_zone[node.zone].append(node)
+    return tuple(
+        ZoneUse(
+            name=zone,
+            nodes=len(by_zone[zone]),
+            allocatable=_total(node.allocatable for node in by_zone[zone]),
+            requested=_total(node.requested for node in by_zone[zone]),
+        )
+        for zone in sorted(by_zone, key=lambda zone: (zone is None, zone))
+    )
+
+
+def _total(amounts: Iterable[dict[str, int]]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for each in amounts:
+        total.update(each)
+    return dict(total)
+
+
+def pod_placements(install: Install) -> tuple[PodPlacement, ...]:
+    places = {
+        row: (node.name, node.zone, node.rack) for row, node in enumerate(install.state.nodes)
+    }
+    return tuple(
+        PodPlacement(
+            pod.id, pod.workload, *((None,) * 3 if pod.row == UNPLACED else places[pod.row])
+        )
+        for pod in install.all_pods()
+    )

@@ -1,0 +1,47 @@
+"""`plan`: every question, asked of one install."""
+
+from collections.abc import Callable, Iterable
+
+from bayplan.model.cluster import Cluster
+from bayplan.model.errors import UsageError
+from bayplan.model.results import Answer, Plan
+from bayplan.model.spelling import listed
+from bayplan.questions.fit import findings as fit
+from bayplan.questions.fit import placement
+from bayplan.questions.rules import question as rules
+from bayplan.questions.study import Study, Verdict, in_order, is_complete
+
+QUESTIONS: dict[str, Callable[[Study], Verdict]] = {
+    "rules": rules.ask,
+    "fit": fit.ask,
+}
+
+
+def plan(cluster: Cluster, *, only: Iterable[str] | None, seed: int, pods: bool) -> Plan:
+    study = Study(cluster, seed, _chosen(only))
+    verdicts = {name: QUESTIONS[name](study) for name in study.asked}
+    # What reading found is reported whatever is asked, since it says what the plan leaves out.
+    findings = [*cluster.findings, *fit.gaps(study)]
+    findings += (finding for verdict in verdicts.values() for finding in verdict.findings)
+    nodes = placement.node_use(study.state)
+    return Plan(
+        complete=is_complete(findings),
+        kubernetes_version=str(study.state.release.version),
+        assumptions=study.assumptions(),
+        findings=in_order(findings),
+        cluster=cluster.name,
+        answers=tuple(Answer(name, v.status, v.summary) for name, v in verdicts.items()),
+        workloads=placement.workload_plans(study.outcomes.values()),
+        zones=placement.zone_use(nodes),
+        nodes=nodes,
+        pods=placement.pod_placements(study.install) if pods else None,
+    )
+
+
+def _chosen(only: Iterable[str] | None) -> list[str]:
+    wanted = set(QUESTIONS if only is None else only)
+    unknown = sorted(wanted - QUESTIONS.keys())
+    if unknown or not wanted:
+        problem = f"there is no question {unknown[0]!r}" if unknown else "no question was named"
+        raise UsageError(f"{problem}; the questions are {listed(QUESTIONS, most=20)}")
+    return [name for name in QUESTIONS if name in wanted]

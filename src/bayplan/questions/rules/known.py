@@ -1,0 +1,52 @@
+"""The pods and nodes that a rule could apply to, counting those that are not there yet."""
+
+from bayplan.model.names import HOSTNAME
+from bayplan.model.workloads import Workload
+from bayplan.questions.study import Study
+from bayplan.simulation.controllers.labels import spreading_selector, template_of
+from bayplan.simulation.state.indexes import ShapeIndex
+from bayplan.simulation.state.nodes import NodeTable
+from bayplan.simulation.state.pods import PodSet, Shape
+
+
+class Known:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.cluster = study.cluster
+        self._without_pods = ShapeIndex()
+        self.workloads: list[tuple[Workload, Shape]] = []
+        """Those of the input, planned or not."""
+        for controller in study.install.controllers:
+            shape = controller.shape
+            if not controller.workload.assumed:
+                self._add(controller.workload, shape if isinstance(shape, Shape) else None)
+        for workload in self.cluster.unplanned_workloads:
+            self._add(workload, None)
+        growing = (group for group in self.cluster.node_groups if group.autoscaler)
+        self._future_nodes = [template for group in growing for template in group.templates]
+        nodes = study.state.nodes
+        self.nodes: NodeTable = nodes.plus(self._future_nodes) if self._future_nodes else nodes
+
+    def _add(self, workload: Workload, admitted: Shape | None) -> None:
+        state = self.study.state
+        shape = admitted or Shape(
+            template_of(workload), spreading_selector(workload), state.namespaces, state.release
+        )
+        if admitted is None:
+            self._without_pods.add(shape)
+        self.workloads.append((workload, shape))
+
+    def any_pod_in(self, pods: PodSet) -> bool:
+        indexes = (self.study.state.census.shapes, self._without_pods)
+        return any(next(index.within(pods), None) for index in indexes)
+
+    def no_node_has(self, key: str) -> bool:
+        """False where there are no nodes to tell by, or the key itself is invalid."""
+        if not key or not self.nodes or (key == HOSTNAME and self._future_nodes):
+            return False
+        return not self.nodes.domains(key).values
+
+    def fit_reports(self, workload: Workload) -> bool:
+        """Whether *fit* will name it as Pending, so that one cause is not reported twice."""
+        outcome = self.study.outcomes.get(workload.id)
+        return "fit" in self.study.asked and outcome is not None and bool(outcome.pending)

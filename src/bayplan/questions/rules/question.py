@@ -1,0 +1,44 @@
+"""Asks each check for idle rules, and sums them up with what reading the input found."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from bayplan.model.findings import NOT_MODELLED, Finding
+from bayplan.model.spelling import counted
+from bayplan.questions.rules import placement_rules, references
+from bayplan.questions.rules.known import Known
+from bayplan.questions.study import Study, Verdict, status_of
+
+CHECKS: tuple[Callable[[Known], Iterable[Finding]], ...] = (
+    placement_rules.idle_spread,
+    placement_rules.idle_pod_affinity,
+    placement_rules.idle_node_affinity,
+    references.idle_budgets,
+    references.idle_services,
+    references.idle_autoscalers,
+)
+
+_NOUNS = {
+    "unknown-field": "unknown field",
+    "removed-field": "removed field",
+    "idle-rule": "idle rule",
+}
+
+
+def ask(study: Study) -> Verdict:
+    known = Known(study)
+    idle = [finding for check in CHECKS for finding in check(known)]
+    own = [*(f for f in study.cluster.findings if f.code != NOT_MODELLED), *idle]
+    return Verdict(status_of(own), _summary(own), idle)
+
+
+def _summary(findings: list[Finding]) -> str:
+    invalid = {finding.object for finding in findings if finding.code == "invalid"}
+    others = Counter(
+        _NOUNS.get(finding.code, "other finding")
+        for finding in findings
+        if finding.code != "invalid"
+    )
+    parts = [counted(len(invalid), "invalid object")] if invalid else []
+    parts += (counted(count, noun) for noun, count in others.items())
+    return ", ".join(parts) or "nothing invalid, unknown or idle"

@@ -1,0 +1,51 @@
+"""What every question starts from: the cluster, installed once with the seed."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from bayplan.model.cluster import Cluster
+from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding
+from bayplan.model.results import Status
+from bayplan.questions.assumptions import engine_assumptions
+from bayplan.questions.fit.outcomes import Outcome, outcomes
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.install import Install
+
+
+class Study:
+    def __init__(self, cluster: Cluster, seed: int, asked: Iterable[str] = ()) -> None:
+        self.cluster = cluster
+        self.asked = tuple(asked)
+        self.install = Install(cluster, SeededChooser(seed))
+        self.install.run()
+        self.state = self.install.state
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """By workload id."""
+        return outcomes(self.install)
+
+    def assumptions(self) -> tuple[str, ...]:
+        return (*self.cluster.assumptions, *engine_assumptions(self.install))
+
+
+class Verdict(NamedTuple):
+    """What a question hands back to `plan`."""
+
+    status: Status
+    summary: str
+    findings: list[Finding]
+
+
+def status_of(findings: Iterable[Finding]) -> Status:
+    severities = {finding.severity for finding in findings}
+    return "fail" if "error" in severities else "warn" if "warning" in severities else "ok"
+
+
+def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(dict.fromkeys(findings), key=lambda f: SEVERITIES.index(f.severity)))
+
+
+def is_complete(findings: Iterable[Finding]) -> bool:
+    return not any(finding.code == NOT_MODELLED for finding in findings)

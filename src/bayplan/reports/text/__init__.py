@@ -1,0 +1,17 @@
+"""Replies for a terminal: the verdict first, on one screen, and detail on request."""
+
+from typing import TextIO
+
+from bayplan.model.results import Explanation, Plan, Reply
+from bayplan.reports.text.explanation import write_explanation
+from bayplan.reports.text.page import Page
+from bayplan.reports.text.plan import write_plan
+
+
+def print_text(reply: Reply, stream: TextIO, *, verbose: bool = False) -> None:
+    page = Page(stream, verbose=verbose)
+    if isinstance(reply, Plan):
+        write_plan(page, reply)
+    elif isinstance(reply, Explanation):
+        write_explanation(page, reply)
+    page.flush()
