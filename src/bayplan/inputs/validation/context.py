@@ -4,6 +4,9 @@ A rule knows a field's type but not what is around it, so its faults are put rig
 """
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import getitem
+from typing import Any
 
 from bayplan.inputs.documents.document import FieldPath
 from bayplan.inputs.validation.faults import Fault, Faults, Fields
@@ -16,7 +19,7 @@ _CHECKED_SINCE = {_POD_SPEC: 34, _CLAIMS: 34, ("spec", "serviceName"): 33}
 
 
 def in_context(kind: str, data: Fields, faults: Iterable[Fault], minor: int) -> Iterable[Fault]:
-    faults = [fault for fault in faults if not _is_in_unread_selector(fault.path)]
+    faults = [fault for fault in faults if not _is_unread(data, fault.path)]
     if kind == "StatefulSet":
         return _in_stateful_set(data, faults, minor)
     if kind == "Rollout":
@@ -25,10 +28,21 @@ def in_context(kind: str, data: Fields, faults: Iterable[Fault], minor: int) -> 
     return faults
 
 
-def _is_in_unread_selector(path: FieldPath) -> bool:
-    """A metric's labels belong to the monitoring system; trust bundles are behind a gate."""
+def _is_unread(data: Fields, path: FieldPath) -> bool:
+    """A metric's labels belong to the monitoring system.
+
+    Trust bundles and whole image volumes are dropped unless their feature gates are on.
+    """
     is_metrics = path[:2] == ("spec", "metrics") and path[4:6] == ("metric", "selector")
-    return is_metrics or "clusterTrustBundle" in path
+    return is_metrics or "clusterTrustBundle" in path or "image" in (_volume_at(data, path) or ())
+
+
+def _volume_at(data: Any, path: FieldPath) -> Fields | None:
+    for depth, step in enumerate(path):
+        if isinstance(step, int) and path[depth - 1] == "volumes":
+            volume: Fields = reduce(getitem, path[: depth + 1], data)
+            return volume
+    return None
 
 
 def _in_stateful_set(data: Fields, faults: Iterable[Fault], minor: int) -> Faults:
@@ -36,19 +50,13 @@ def _in_stateful_set(data: Fields, faults: Iterable[Fault], minor: int) -> Fault
     templates = data.get("spec", {}).get("volumeClaimTemplates", ())
     claims = {each.get("metadata", {}).get("name") for each in templates} - {None, ""}
     for fault in faults:
-        path, volume = fault.path, _volume_name(data, fault.path)
+        path, volume = fault.path, _volume_at(data, fault.path)
+        name = None if volume is None else volume.get("name", "")
         # A claim template takes the place of the volume with its name.
-        if volume in claims or _is_passed_over(path):
+        if name in claims or _is_passed_over(path):
             continue
         is_late = path not in _ALWAYS_CHECKED and any(path[: len(p)] == p for p in unchecked)
-        yield fault.in_pods() if is_late or volume == "" else fault
-
-
-def _volume_name(stateful_set: Fields, path: FieldPath) -> str | None:
-    """None if the path is not inside a volume."""
-    if path[:4] != (*_POD_SPEC, "volumes") or len(path) < 5:
-        return None
-    return str(stateful_set["spec"]["template"]["spec"]["volumes"][path[4]].get("name", ""))
+        yield fault.in_pods() if is_late or name == "" else fault
 
 
 def _is_passed_over(path: FieldPath) -> bool:

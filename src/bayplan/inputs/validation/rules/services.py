@@ -138,7 +138,6 @@ RULES: dict[str, Rule] = {
     "ServicePort": all_of(needs("port"), not_blank("appProtocol")),
     "ServicePort.name": dns_label,
     "ServicePort.port": port_number,
-    "ServicePort.nodePort": unless_zero(port_number),
     "ServicePort.targetPort": unless_zero(port_number_or_name),
     "ServicePort.protocol": protocol,
     "ServicePort.appProtocol": spelled(syntax.label_key_problem),

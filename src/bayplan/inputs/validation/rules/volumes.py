@@ -18,8 +18,7 @@ _SHORTEST_TOKEN_SECONDS = 600
 
 def _one_source(volume: Fields) -> Faults:
     """No source at all is fine: it means emptyDir."""
-    # An image source is dropped unless a feature gate is on.
-    sources = [name for name in volume if name not in ("name", "image")]
+    sources = [name for name in volume if name != "name"]
     if len(sources) > 1:
         fix = f"Keep either {sources[0]} or {sources[1]}."
         yield forbidden((sources[1],), "may not specify more than 1 volume type", fix)
