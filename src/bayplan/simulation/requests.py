@@ -61,6 +61,21 @@ def non_zero_requests(template: PodTemplate) -> Amounts:
     return pod_requests(template, stand_ins=stand_ins)
 
 
+def older_non_zero_requests(template: PodTemplate) -> Amounts:
+    """Up to 1.31, sidecars count towards start-up only, and a stand-in covers a whole step."""
+    steady: Amounts = {}
+    for container in template.containers:
+        steady = _add(steady, STAND_INS | container.requests)
+    sidecars: Amounts = {}
+    startup: Amounts = {}
+    for container in template.init_containers:
+        running = _add(sidecars, container.requests)
+        startup = _larger(startup, STAND_INS | running)
+        if container.sidecar:
+            sidecars = running
+    return _add(_larger(steady, startup), template.overhead)
+
+
 def _pod_level(amounts: Mapping[str, int]) -> Amounts:
     return {
         name: amount

@@ -35,7 +35,7 @@ def mismatches(recording: Recording, folder: Path) -> Iterator[Mismatch]:
     for objects, turn in recording.replay():
         name, namespace = turn.pod["metadata"]["name"], turn.pod["metadata"]["namespace"]
         file = folder / f"{recording.version}-{recording.seed}-{name}.json"
-        _write([*objects, turn.pod], file)
+        _write([*objects, _as_submitted(turn.pod)], file)
         try:
             cluster = bayplan.load([file], kubernetes_version=recording.version)
             reply = bayplan.explain(cluster, f"pod/{name}", namespace=namespace)
@@ -48,6 +48,16 @@ def mismatches(recording: Recording, folder: Path) -> Iterator[Mismatch]:
             yield Mismatch(recording.version, recording.seed, target, differences, file)
         else:
             file.unlink()
+
+
+def _as_submitted(pod: Manifest) -> Manifest:
+    """bayplan makes a new pod's ephemeral claims, as a controller would, but none ran here.
+
+    Such a pod is therefore shown as it would be in a dump, created and without its claim.
+    """
+    if any("ephemeral" in volume for volume in pod["spec"].get("volumes", ())):
+        return pod | {"metadata": pod["metadata"] | {"uid": "created"}}
+    return pod
 
 
 def _write(objects: list[Manifest], file: Path) -> None:
@@ -68,7 +78,7 @@ def _aspects(verdict: Verdict, reply: Any) -> Iterator[Aspect]:
 
 def _score_aspects(verdict: Verdict, fitting: dict[str, Any]) -> Iterator[Aspect]:
     nodes = sorted(verdict.totals)
-    expected = {node: verdict.scores.get(node, {}) for node in nodes}
+    expected = {node: _without_idle_volume_score(verdict.scores.get(node, {})) for node in nodes}
     got = {node: dict(fitting[node].scores) for node in nodes}
     for plugin in sorted({name for node in nodes for name in (*expected[node], *got[node])}):
         yield (
@@ -78,6 +88,11 @@ def _score_aspects(verdict: Verdict, fitting: dict[str, Any]) -> Iterator[Aspect
         )
     if expected == got:
         yield "totals", verdict.totals, {node: fitting[node].score for node in nodes}
+
+
+def _without_idle_volume_score(scores: dict[str, int]) -> dict[str, int]:
+    """1.29 logs a 0 for VolumeBinding, whose scoring is behind a feature gate that is off."""
+    return {plugin: n for plugin, n in scores.items() if (plugin, n) != ("VolumeBinding", 0)}
 
 
 def _preemption_aspects(verdict: Verdict, preemption: Any) -> Iterator[Aspect]:

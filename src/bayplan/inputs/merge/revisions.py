@@ -67,6 +67,17 @@ def wanted_replicas(family: Family) -> int:
     return in_sets or living or workload.replicas
 
 
+def is_scaled(family: Family, replicas: int) -> bool:
+    """Whether a later file changes the count. A dump alone may show surge pods, which stay."""
+    if not family.pods or family.head.workload.kind in ("DaemonSet", "CronJob"):
+        return False
+    live = running_version(family.entry)
+    if live and isinstance(live.value, WorkloadObject):
+        return live.value.workload.replicas != replicas
+    is_manifest = not family.entry.identity.from_server and not _is_written_with_its_pods(family)
+    return is_manifest and len(family.pods) != replicas
+
+
 def _is_written_with_its_pods(family: Family) -> bool:
     return family.pods[0].source.file == family.template_entry.identity.source.file
 

@@ -9,7 +9,7 @@ from bayplan.inputs.merge.applying import Applied
 from bayplan.inputs.merge.entries import Entry
 from bayplan.inputs.merge.inheritance import injected_names, with_injected
 from bayplan.inputs.merge.ownership import Family, Ownership, as_workload
-from bayplan.inputs.merge.revisions import revision_of, running_version, wanted_replicas
+from bayplan.inputs.merge.revisions import is_scaled, revision_of, running_version, wanted_replicas
 from bayplan.inputs.objects.owners import Owner
 from bayplan.inputs.objects.pods import PodObject
 from bayplan.inputs.objects.policies import NamespaceObject
@@ -100,6 +100,7 @@ class _Settler:
             replicas=replicas,
             revision=revision.hash,
             template_changed=revision.changed,
+            scaled=is_scaled(family, replicas),
         )
         return _located(settled, family.template_entry)
 

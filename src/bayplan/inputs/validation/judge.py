@@ -40,10 +40,20 @@ def validate(
                 Finding.at(document.locate(path), "warning", code, object_id, message, fix)
             )
     faults = walk.mistyped
-    # A stored pod has been given things that a new one may not have, such as debug containers.
-    if not faults and not (document.from_server and kind == "Pod"):
+    if not faults and not _is_stored_pod(document):
         faults = _broken_rules(struct, data, walk, minor)
     return findings + [_invalid(document, object_id, fault) for fault in faults]
+
+
+def _is_stored_pod(document: Document) -> bool:
+    """It has been given things that a new pod may not have, such as merged selectors.
+
+    A phase gives it away even after a tool has stripped the server's metadata from a dump.
+    """
+    if document.kind != "Pod":
+        return False
+    status = document.data.get("status")
+    return document.from_server or (isinstance(status, dict) and bool(status.get("phase")))
 
 
 def _walk(struct: Struct, data: Any) -> Walk:

@@ -37,7 +37,7 @@ class Filtered:
     def reason_counts(self) -> Counter[str]:
         counts: Counter[str] = Counter()
         for blocked in self.blocked:
-            for reason, nodes in blocked.rejections:
+            for reason, nodes in blocked.rejections if blocked.check.in_message else ():
                 counts[reason] += int(np.count_nonzero(nodes))
         return counts
 
@@ -92,11 +92,13 @@ class Cycle:
                 failing |= check.failing(rows, extra)
         return ~failing
 
-    def filter(self, rows: Rows = ALL_ROWS) -> Filtered:
+    def filter(self, rows: Rows = ALL_ROWS, *, filters_only: bool = False) -> Filtered:
         """As `feasible`, and says why."""
         left = self.incoming.nodes.exists[rows] & (self.refusal is None)
         blocked = []
         for check in self.checks:
+            if filters_only and check.before_filters:
+                continue
             failed = check.failing(rows) & left
             if failed.any():
                 found = (Rejection(why, nodes & failed) for why, nodes in check.rejections(rows))

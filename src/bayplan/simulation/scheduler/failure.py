@@ -17,6 +17,9 @@ class Failure:
         if not cycle.incoming.nodes.row_of:
             self.message = NO_NODES
             return
+        if cycle.refusal and cycle.refusal.is_error:
+            self.message = cycle.refusal.message
+            return
         summary = cycle.refusal.message if cycle.refusal else self.filtered.reason_counts()
         post_filter = self._post_filter({} if earlier is None else earlier)
         self.message = f"{self._unavailable(summary)} {post_filter}".rstrip()

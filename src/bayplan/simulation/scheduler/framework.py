@@ -50,6 +50,8 @@ class Refusal(NamedTuple):
     message: str
     claim: str | None = None
     """The PersistentVolumeClaim at fault, if one is."""
+    is_error: bool = False
+    """Upstream gives up with this message alone."""
 
 
 class Rejection(NamedTuple):
@@ -65,6 +67,8 @@ class Check(ABC):
     """Empty for a local check."""
     before_filters = False
     """It comes from a PreFilter, and so goes before every plugin's Filter."""
+    in_message = True
+    """The failure message counts the nodes that it fails."""
 
     @abstractmethod
     def failing(self, rows: Rows, extra: Extra = 0) -> Mask: ...
@@ -84,10 +88,9 @@ class Check(ABC):
 class Excluded(Check):
     """Nodes ruled out by what they are, whatever runs on them."""
 
-    def __init__(self, reason: str, nodes: Mask, *, before_filters: bool = False) -> None:
+    def __init__(self, reason: str, nodes: Mask) -> None:
         self.reason = reason
         self.nodes = nodes
-        self.before_filters = before_filters
 
     def failing(self, rows: Rows, extra: Extra = 0) -> Mask:
         return self.nodes[rows]

@@ -95,7 +95,7 @@ class Preemption:
         with self._state.journal.trial():
             self._take_off(lower, row)
             if not self._cycle.feasible(node)[0]:
-                return self._cycle.filter(node).reasons_at(0)
+                return self._cycle.filter(node, filters_only=True).reasons_at(0)
             victims = []
             for pod in sorted(lower, key=lambda pod: pod not in violating):
                 self._state.place([pod], [row], bind=False)

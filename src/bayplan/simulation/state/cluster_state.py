@@ -18,7 +18,7 @@ from bayplan.simulation.chooser import Chooser
 from bayplan.simulation.release import Release
 from bayplan.simulation.state.budgets import Budgets
 from bayplan.simulation.state.census import Census
-from bayplan.simulation.state.holdings import Attached, ClaimUse, Holdings
+from bayplan.simulation.state.holdings import Attached, ClaimUse, Holdings, Mounted
 from bayplan.simulation.state.indexes import SelectorIndex
 from bayplan.simulation.state.journal import Journal
 from bayplan.simulation.state.nodes import DELETED, NodeTable
@@ -169,7 +169,8 @@ class ClusterState:
             yield from (port, replace(port, address=None))
         yield from pod.shape.template.disks
         yield from (ClaimUse(pod.shape.namespace, name) for name in pod.claims)
-        yield from self.attachments_of(pod)
+        for volume in self.attachments_of(pod):
+            yield from (volume, Mounted(volume))
 
     def _set_terminating(self, pod: SimPod, terminating: bool) -> None:
         self.census.record(pod.shape, pod.terminating, [pod.row], -1)

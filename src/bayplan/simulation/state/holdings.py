@@ -22,6 +22,12 @@ class Attached(Value, frozen=True):
     handle: str
 
 
+class Mounted(Value, frozen=True):
+    """An attached volume that a pod uses. One that is only left attached must be counted anew."""
+
+    volume: Attached
+
+
 class Holdings:
     def __init__(self, node_count: int) -> None:
         self._node_count = node_count

@@ -11,7 +11,12 @@ from bayplan.model.pods import PodAffinityTerm, PodTemplate
 from bayplan.model.quantity import CPU, MEMORY, PODS, to_units
 from bayplan.model.selectors import LabelSelector
 from bayplan.simulation.release import Release
-from bayplan.simulation.requests import STAND_INS, non_zero_requests, pod_requests
+from bayplan.simulation.requests import (
+    STAND_INS,
+    non_zero_requests,
+    older_non_zero_requests,
+    pod_requests,
+)
 
 NON_ZERO = {CPU: "non-zero cpu", MEMORY: "non-zero memory"}
 """The columns in which containers without a request count for a stand-in amount."""
@@ -64,7 +69,12 @@ class Shape:
         self.namespace = template.namespace
         self.labels = template.labels
         self.priority = template.priority or 0
-        self.terms = resolve_terms(template, namespaces)
+        self.terms = _resolve_terms(template, namespaces, unlabelled_too=False)
+        """As they bear on other pods, once this one is placed."""
+        self.own_terms = self.terms
+        """As they bear on this pod while it is being scheduled."""
+        if self.terms and release.ignores_own_namespace_labels:
+            self.own_terms = _resolve_terms(template, namespaces, unlabelled_too=True)
         self.host_ports = _host_ports(template, release)
 
         self.requests = _in_units(pod_requests(template))
@@ -72,7 +82,8 @@ class Shape:
             pod_requests(template, stand_ins=STAND_INS, pod_level=False)
         )
         """What NodeResourcesFit's score takes the incoming pod to ask for."""
-        non_zero = _in_units(non_zero_requests(template))
+        current = release.sidecars_in_non_zero_requests
+        non_zero = _in_units((non_zero_requests if current else older_non_zero_requests)(template))
         self.load = {
             **self.requests,
             **{column: non_zero.get(resource, 0) for resource, column in NON_ZERO.items()},
@@ -128,30 +139,30 @@ class HostPort(Value, frozen=True):
     """None is held beside every real address, to find a port in use on any of them."""
 
 
-def resolve_terms(
-    template: PodTemplate, namespaces: Mapping[str, Mapping[str, str]]
+def _resolve_terms(
+    template: PodTemplate, namespaces: Mapping[str, Mapping[str, str]], *, unlabelled_too: bool
 ) -> tuple[Term, ...]:
     rules: dict[TermKind, tuple[PodAffinityTerm, ...]] = {
         "affinity": template.pod_affinity.required + template.pod_affinity.preferred,
         "anti-affinity": template.pod_anti_affinity.required + template.pod_anti_affinity.preferred,
     }
+
+    def targets(term: PodAffinityTerm) -> PodSet:
+        by_label = term.namespace_selector
+        if by_label is None:
+            return PodSet(frozenset(term.namespaces or [template.namespace]), term.selector)
+        # 1.34 also tries the incoming pod's selector against no labels at all, so that one of
+        # only NotIn and DoesNotExist takes in every namespace.
+        if not by_label.requirements or (unlabelled_too and by_label.matches({})):
+            return PodSet(None, term.selector)
+        selected = (name for name, labels in namespaces.items() if by_label.matches(labels))
+        return PodSet(frozenset((*term.namespaces, *selected)), term.selector)
+
     return tuple(
-        Term(kind, term.topology_key, _targets(term, template, namespaces), term.weight)
+        Term(kind, term.topology_key, targets(term), term.weight)
         for kind, terms in rules.items()
         for term in terms
     )
-
-
-def _targets(
-    term: PodAffinityTerm, template: PodTemplate, namespaces: Mapping[str, Mapping[str, str]]
-) -> PodSet:
-    by_label = term.namespace_selector
-    if by_label is None:
-        return PodSet(frozenset(term.namespaces or [template.namespace]), term.selector)
-    if not by_label.requirements:
-        return PodSet(None, term.selector)
-    selected = (name for name, labels in namespaces.items() if by_label.matches(labels))
-    return PodSet(frozenset((*term.namespaces, *selected)), term.selector)
 
 
 def _host_ports(template: PodTemplate, release: Release) -> tuple[HostPort, ...]:

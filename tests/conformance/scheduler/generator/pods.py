@@ -1,7 +1,7 @@
 """Whole pods, as a user or a controller would submit them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.conformance.control_plane import Manifest
 from tests.conformance.scheduler.generator import node_rules, pod_rules, policies
@@ -21,12 +21,23 @@ class PodMaker:
     namespaces: Sequence[str]
     owners: Sequence[Manifest]
     claims: Claims
+    taken_ports: set[tuple[str, int, str]] = field(default_factory=set)
 
     def resident(self, name: str) -> Manifest:
         """Put on a node without the scheduler, so it may break rules or overfill the node."""
         pod = self._pod(name, self.dice.pick(None, None, "scavenger", "low", "medium"), large=False)
-        pod["spec"]["nodeName"] = self.dice.choice(self.nodes)
+        node = pod["spec"]["nodeName"] = self.dice.choice(self.nodes)
+        self._leave_out_taken_ports(pod["spec"], node)
         return pod
+
+    def _leave_out_taken_ports(self, spec: Manifest, node: str) -> None:
+        """No kubelet runs two pods on one host port, and the scheduler keeps no count of them."""
+        for container in spec["containers"] + spec.get("initContainers", []):
+            for port in list(container.get("ports", [])):
+                key = (node, port["containerPort"], port.get("protocol", "TCP"))
+                if key in self.taken_ports:
+                    container["ports"].remove(port)
+                self.taken_ports.add(key)
 
     def newcomer(self, name: str) -> Manifest:
         dice = self.dice

@@ -68,7 +68,9 @@ def _plugins(dice: Dice) -> Manifest:
         plugins["score"]["disabled"] = [{"name": dice.pick(scoring.pop(), scoring.pop(), "*")}]
     if "TaintToleration" not in off and dice.chance(0.1):
         plugins["filter"] = {"disabled": [{"name": "TaintToleration"}]}
-    plugins[dice.pick("score", "multiPoint")]["enabled"] = [
+    # With nothing to score, the scheduler stops at the first feasible node and shows no others.
+    scores_off = plugins["score"].get("disabled") == [{"name": "*"}]
+    plugins["score" if scores_off else dice.pick("score", "multiPoint")]["enabled"] = [
         {"name": name, "weight": dice.randint(1, 9)} if dice.chance(0.85) else {"name": name}
         for name in dice.some(scoring, 1, 3)
     ]

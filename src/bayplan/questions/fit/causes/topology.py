@@ -122,7 +122,7 @@ def domain_taken(failure: Failure, check: DomainTaken, nodes: Mask) -> Cause:
     if not check.own:
         owners = _owners(failure, check.terms)
         return Cause(f"The anti-affinity of {owners} keeps it out of {where}.", fix)
-    required = [t for t in incoming.shape.terms if t.kind == "anti-affinity" and not t.weight]
+    required = [t for t in incoming.shape.own_terms if t.kind == "anti-affinity" and not t.weight]
     rule = f"affinity.podAntiAffinity.{_REQUIRED}[{required.index(term)}]"
     has = f"already {'has' if (size(nodes) if word == 'node' else count) == 1 else 'have'} one"
     if term.targets.includes(incoming.shape):

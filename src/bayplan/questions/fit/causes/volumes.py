@@ -19,8 +19,8 @@ _ROOM_NEAR_VOLUME = "Add or free a node where the volume is; a volume does not m
 
 def refused(failure: Failure, refusal: Refusal) -> Cause:
     if refusal.claim is None:
-        text = "Its node affinity asks for one node to have several names."
-        return Cause(text, "Put each name in a term of its own.", "affinity.nodeAffinity")
+        text = "The matchFields of its node affinity name no node that there is."
+        return Cause(text, "Name one existing node in each term.", "affinity.nodeAffinity")
     incoming = failure.cycle.incoming
     volumes, namespace = incoming.state.volumes, incoming.shape.namespace
     claim = volumes.claims.get((namespace, refusal.claim))

@@ -19,6 +19,20 @@ ENFORCED = "node(s) didn't match scheduler-enforced node affinity"
 MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 
 
+class NotNamed(Excluded):
+    """Where every term lists nodes by name, the others are not even filtered."""
+
+    before_filters = True
+
+    def __init__(self, incoming: Incoming, names: set[str]) -> None:
+        super().__init__(NOT_NAMED, ~incoming.nodes.named(names))
+        self.in_message = incoming.release.counts_unnamed_nodes
+        self._skipped_by_preemption = incoming.release.skips_unnamed_nodes
+
+    def unresolvable(self) -> bool:
+        return self._skipped_by_preemption
+
+
 def selected(nodes: NodeTable, node_selector: Labels, required: NodeSelector | None) -> Mask:
     def match() -> Mask:
         return nodes.meeting(LabelSelector.of(node_selector).requirements) & nodes.matching(
@@ -33,9 +47,10 @@ def checks(incoming: Incoming) -> list[Check] | Refusal:
     names = _named_nodes(required)
     if names is not None and not names:
         return Refusal("pod affinity terms conflict")
-    found: list[Check] = []
-    if names is not None:
-        found.append(Excluded(NOT_NAMED, ~nodes.named(names), before_filters=True))
+    unknown = sorted(name for name in names or () if name not in nodes.row_of)
+    if unknown and not incoming.release.skips_unnamed_nodes:
+        return Refusal(f'nodeinfo not found for node name "{unknown[0]}"', is_error=True)
+    found: list[Check] = [NotNamed(incoming, names)] if names else []
     if incoming.profile.added_affinity.required is not None:
         found += excluding(ENFORCED, ~nodes.matching(incoming.profile.added_affinity.required))
     return found + excluding(MISMATCH, ~selected(nodes, incoming.template.node_selector, required))
@@ -56,7 +71,7 @@ def _named_nodes(required: NodeSelector | None) -> set[str] | None:
 
 def score(incoming: Incoming) -> ShareOfHighest | None:
     terms = incoming.profile.added_affinity.preferred + incoming.template.node_affinity.preferred
-    if not terms:
+    if not terms and incoming.release.skips_idle_node_affinity:
         return None
     raw = np.zeros(len(incoming.nodes), np.int64)
     for preferred in terms:

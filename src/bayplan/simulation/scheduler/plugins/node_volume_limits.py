@@ -6,7 +6,7 @@ import numpy as np
 
 from bayplan.simulation.arrays import Ints, Mask, Rows
 from bayplan.simulation.scheduler.framework import Check, Extra, Incoming, everywhere
-from bayplan.simulation.state.holdings import Attached
+from bayplan.simulation.state.holdings import Attached, Mounted
 from bayplan.simulation.state.nodes import NodeTable
 
 _NO_LIMIT = 2**31
@@ -23,7 +23,7 @@ class TooManyVolumes(Check):
         holdings = self._incoming.state.holdings
         failing = everywhere(self._incoming, False, rows)
         for driver, volumes in self.wanted.items():
-            new = np.sum([~holdings.on(rows, [volume]) for volume in volumes], axis=0)
+            new = np.sum([~holdings.on(rows, [Mounted(volume)]) for volume in volumes], axis=0)
             limit = limits(self._incoming.nodes, driver)[rows]
             failing |= (new > 0) & (holdings.attached(driver)[rows] + new > limit)
         return failing

@@ -58,7 +58,7 @@ class DomainTaken(Check):
 
 
 def checks(incoming: Incoming) -> list[Check]:
-    required = [term for term in incoming.shape.terms if not term.weight]
+    required = [term for term in incoming.shape.own_terms if not term.weight]
     affinity = [term for term in required if term.kind == "affinity"]
     anti_affinity = [term for term in required if term.kind == "anti-affinity"]
     found: list[Check] = [NoCompanion(incoming, affinity)] if affinity else []

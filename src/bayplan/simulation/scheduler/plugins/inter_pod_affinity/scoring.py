@@ -35,7 +35,7 @@ class Attraction(RelativeScore):
 
 def score(incoming: Incoming) -> Attraction | None:
     profile = incoming.profile
-    preferred = [term for term in incoming.shape.terms if term.weight]
+    preferred = [term for term in incoming.shape.own_terms if term.weight]
     if profile.ignore_preferred_terms_of_existing_pods and not preferred:
         return None
     by_key: defaultdict[str, list[tuple[Counted, int]]] = defaultdict(list)
