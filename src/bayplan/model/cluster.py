@@ -2,6 +2,7 @@
 
 from bayplan.model.findings import Finding
 from bayplan.model.frozen import Value
+from bayplan.model.network import Network
 from bayplan.model.nodes import Node, NodeGroup
 from bayplan.model.pods import Pod
 from bayplan.model.policies import LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass
@@ -39,6 +40,8 @@ class Cluster(Value, frozen=True):
     limit_ranges: tuple[LimitRange, ...] = ()
     quotas: tuple[ResourceQuota, ...] = ()
     storage: Storage = Storage()
+    network: Network | None = None
+    """None unless the cluster is on the VPC CNI."""
     profiles: tuple[Profile, ...] = (Profile(),)
 
     findings: tuple[Finding, ...] = ()

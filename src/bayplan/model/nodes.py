@@ -2,6 +2,7 @@
 
 from bayplan.model.frozen import EMPTY, FrozenDict, Value
 from bayplan.model.names import LEGACY_ZONE, PARTITION_KEYS, PLACEMENT_GROUP_KEYS, ZONE, object_id
+from bayplan.model.network import NodeNetwork
 from bayplan.model.quantity import Units
 from bayplan.model.selectors import Labels
 from bayplan.model.source import NOWHERE, Source
@@ -35,6 +36,8 @@ class Node(Value, frozen=True):
     provider_id: str | None = None
     group: str | None = None
     """The name of its NodeGroup."""
+    network: NodeNetwork | None = None
+    """None unless the VPC CNI gives its pods their addresses."""
     planned: bool = False
     """Worked out from a description of its group, not read from a Node object."""
     source: Source = NOWHERE

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from bayplan.inputs.merge.applying import Applied, apply_in_order
+from bayplan.inputs.merge.assumed_storage import with_assumed_storage
 from bayplan.inputs.merge.inheritance import inferred_priority_classes, inferred_runtime_classes
 from bayplan.inputs.merge.operators import missing_pods
 from bayplan.inputs.merge.sorting import Sorted
@@ -43,7 +44,7 @@ def assemble(
         storage=cluster.storage,
         version=cluster.version,
     )
-    return without_stray_pods(_with_fleet(cluster, fleet))
+    return with_assumed_storage(without_stray_pods(_with_fleet(cluster, fleet)))
 
 
 def _from_objects(piles: Sorted, applied: Applied, version: KubernetesVersion | None) -> Cluster:

@@ -1,7 +1,7 @@
 """Whole pods, as a user or a controller would submit them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tests.conformance.control_plane import Manifest
 from tests.conformance.scheduler.generator import node_rules, pod_rules, policies
@@ -21,7 +21,7 @@ class PodMaker:
     namespaces: Sequence[str]
     owners: Sequence[Manifest]
     claims: Claims
-    taken_ports: set[tuple[str, int, str]] = field(default_factory=set)
+    taken_ports: set[tuple[str, int, str]]
 
     def resident(self, name: str) -> Manifest:
         """Put on a node without the scheduler, so it may break rules or overfill the node."""

@@ -41,7 +41,7 @@ def random_scenario(seed: int, version: str) -> Scenario:
     )
     owners = workloads.random_owners(dice, namespaces)
     claims = Claims(dice, names)
-    maker = PodMaker(dice, int(version.split(".")[1]), names, namespaces, owners, claims)
+    maker = PodMaker(dice, int(version.split(".")[1]), names, namespaces, owners, claims, set())
     resident_count = min(36, round(len(nodes) * dice.uniform(0.7, 2.5)))
     residents = [
         _plan(dice, maker.resident(f"resident-{index}")) for index in range(resident_count)
