@@ -1,0 +1,89 @@
+"""Reusing preemption's dry runs, and placing daemons in one cycle, change no answer."""
+
+from random import Random
+
+import pytest
+
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.install import Install
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.state.pods import UNPLACED
+from tests import builders as b
+from tests.simulation.random_clusters import random_install
+
+
+def crowded_cluster(seed):
+    """Full nodes, and urgent pods whose rules tie each node's victims to the other nodes."""
+    dice = Random(seed)
+    names = [f"{zone}{number}" for zone in "abc" for number in range(3)]
+    apps, keys = ("web", "api", "db"), (b.HOST, b.ZONE)
+    residents = [
+        b.running(
+            f"{name}-{slot}",
+            name,
+            app=dice.choice(apps),
+            cpu=1,
+            day=dice.randint(1, 9),
+            terminating=dice.random() < 0.1,
+            priority=dice.choice((0, 0, 5, 200)),
+            affinity=b.away_from(b.term("urgent", dice.choice(keys)))
+            if dice.random() < 0.05
+            else {},
+        )
+        for name in names
+        for slot in range(4)
+    ]
+    app, key = dice.choice((*apps, "urgent")), dice.choice(keys)
+    rules = dice.choice(
+        [
+            {},
+            {"topologySpreadConstraints": [b.spread(key, app)]},
+            {"topologySpreadConstraints": [b.spread(b.ZONE, "urgent"), b.spread(b.HOST, app, 2)]},
+            {"affinity": b.away_from(b.term(app))},
+            {"affinity": b.near(b.term(app, key))},
+        ]
+    )
+    budgets = [b.budget(each, each, minAvailable=dice.randint(6, 12)) for each in apps[:2]]
+    urgent = b.deployment("urgent", 20, cpu=dice.choice((1, 2)), priorityClassName="high", **rules)
+    return b.load(*b.zoned(*names), *residents, *budgets, b.priority_class("high", 100), urgent)
+
+
+def test_reused_dry_runs_name_the_same_victims_as_fresh_ones():
+    preemptions = 0
+    for seed in range(25):
+        install, dice = Install(crowded_cluster(seed), SeededChooser(seed)), Random(seed)
+        (urgent,) = (each for each in install.controllers if each.workload.name == "urgent")
+        scheduler, state, dry_runs = install.scheduler, install.state, {}
+        for pod in urgent.create(urgent.shape, urgent.next_names(urgent.wanted)):
+            if rows := scheduler.cycle(pod).best_rows():
+                state.place([pod], rows[:1])
+                continue
+            reused, fresh = Failure(scheduler.cycle(pod), dry_runs), Failure(scheduler.cycle(pod))
+            assert (reused.candidates, reused.message) == (fresh.candidates, fresh.message), seed
+            if not fresh.candidates:
+                break
+            chosen = dice.choice(fresh.candidates)
+            for victim in chosen.victims:
+                state.budgets.spend(victim)
+                state.remove(victim)
+            state.place([pod], [chosen.row])
+            preemptions += 1
+    assert preemptions > 100
+
+
+@pytest.mark.parametrize("seed", range(400, 412))
+def test_daemons_land_where_a_cycle_for_each_would_put_them(seed, monkeypatch):
+    quick, plain = (random_install(seed, ("DaemonSet",), configured=False) for _ in range(2))
+
+    def one_by_one(pods, *, preempt):
+        for pod in pods:
+            if rows := plain.scheduler.cycle(pod).best_rows():
+                plain.state.place([pod], rows)
+
+    monkeypatch.setattr(plain.scheduler, "schedule", one_by_one)
+    for install in (quick, plain):
+        for controller in install.queue:
+            controller.sync(preempt=False)
+
+    assert [(p.id, p.row) for p in quick.all_pods()] == [(p.id, p.row) for p in plain.all_pods()]
+    assert any(not pod.observed and pod.row != UNPLACED for pod in quick.all_pods())
