@@ -184,3 +184,11 @@ def test_a_rule_that_blocks_is_reported_once_whichever_questions_are_asked(workl
 )
 def test_without_nodes_the_checks_that_need_none_still_run(workload, idle):
     assert codes(b.plan(workload)).count(("warning", "idle-rule")) == idle
+
+
+@pytest.mark.parametrize(("build", "only"), [(b.daemon_set, None), (deployment, "rules")])
+def test_a_node_selector_by_a_key_on_no_node_is_reported_where_no_pod_shows_it(build, only):
+    reply = b.plan(b.node("a1", labels={"gpu": "y"}), build(nodeSelector={"gpus": "y"}), only=only)
+
+    assert [each.code for each in reply.findings] == ["idle-rule"]
+    assert "(nearest: gpu)" in reply.findings[0].message

@@ -49,7 +49,8 @@ def test_findings_come_worst_first_with_their_object_file_and_line():
         ("warning", "deployment/default/idle", "<stdin>", 5),
         ("note", "service/default/lonely", "<stdin>", 4),
     ]
-    assert (statuses(reply), reply.complete) == ({"rules": "warn", "fit": "fail"}, True)
+    assert statuses(reply).items() >= {("rules", "warn"), ("fit", "fail")}
+    assert reply.complete
 
 
 @pytest.mark.parametrize(

@@ -90,3 +90,15 @@ def test_a_victims_controller_replaces_it_elsewhere():
     reply = b.plan(*b.zoned("a1", "a2"), HIGH, web, low("x", "a1", app="web", owner=web), urgent)
 
     assert (planned(reply, "urgent").nodes, planned(reply, "web").nodes) == ({"a1": 1}, {"a2": 1})
+
+
+def test_a_pod_whose_victim_is_still_terminating_preempts_no_other():
+    victim = low("victim", "a1", terminating=True)
+    mark = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+    victim["status"]["conditions"].append(mark)
+    waiting = low("urgent", None, priority=100)
+    waiting["status"] = {"phase": "Pending", "nominatedNodeName": "a1"}
+
+    reply = b.plan(*b.zoned("a1", "a2"), victim, low("bystander", "a2"), waiting)
+
+    assert node_by_pod(reply).get("bystander") == "a2"
