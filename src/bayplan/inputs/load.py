@@ -12,9 +12,13 @@ from bayplan.inputs.documents import ReadingNotes, read_paths
 from bayplan.inputs.merge.assembly import assemble
 from bayplan.inputs.merge.sorting import sort_documents
 from bayplan.inputs.merge.versions import version_option
+from bayplan.inputs.nodes import Options
+from bayplan.inputs.nodes.planned import with_max_pods
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import InputError
 from bayplan.model.spelling import listed
+
+__all__ = ["load_calculator", "load_cluster", "with_max_pods"]
 
 
 def load_cluster(
@@ -22,12 +26,15 @@ def load_cluster(
     *,
     namespace: str = "default",
     nodes: Sequence[str] = (),
+    cni: Sequence[str] = (),
+    subnets: Sequence[str] = (),
     kubernetes_version: str | None = None,
     stdin: BinaryIO | None = None,
 ) -> Cluster:
     """Applies `paths` in order, as `kubectl apply` would; `-` stands for `stdin`.
 
-    `namespace` is for objects that state none, and each of `nodes` is a `--nodes` option.
+    `namespace` is for objects that state none. Each of `nodes`, `cni` and `subnets` is a
+    `--nodes`, `--cni` or `--subnet` option.
     Raises InputError for what cannot be read, and UsageError for a malformed option. An object
     that the API server would reject is one of the cluster's findings instead.
     """
@@ -38,12 +45,35 @@ def load_cluster(
         piles = sort_documents(read_paths(paths, notes, stdin), namespace)
         if not piles.has_objects and not nodes:
             raise _nothing_to_plan(paths)
-        cluster = assemble(piles, nodes, version)
+        cluster = assemble(piles, Options(nodes, cni, subnets), version)
     return replace(
         cluster,
         findings=tuple(dict.fromkeys((*notes.findings, *cluster.findings))),
         assumptions=tuple(dict.fromkeys((*notes.assumptions, *cluster.assumptions))),
     )
+
+
+def load_calculator(
+    instance_type: str,
+    *,
+    count: int = 1,
+    zones: int | Sequence[str] | None = None,
+    max_pods: int | None = None,
+    cni: Sequence[str] = (),
+    subnets: Sequence[str] = (),
+) -> Cluster:
+    """`count` planned nodes of one type on the VPC CNI, running aws-node and kube-proxy.
+
+    `zones` is their number or their names. Raises UsageError for a malformed argument.
+    """
+    from bayplan.inputs.network.calculator import calculator_group
+
+    group = calculator_group(
+        instance_type, count=count, zones=zones, max_pods=max_pods, cni=cni, subnets=subnets
+    )
+    options = Options(cni=cni, subnets=subnets, groups=(group,))
+    # What was assumed of memory and versions has no bearing on addresses.
+    return replace(assemble(sort_documents((), "default"), options, None), assumptions=())
 
 
 def _nothing_to_plan(paths: Sequence[str | os.PathLike[str]]) -> InputError:

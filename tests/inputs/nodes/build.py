@@ -3,7 +3,17 @@
 from textwrap import dedent
 
 from bayplan.inputs.documents import read_text
-from bayplan.inputs.nodes import build_fleet, describes_nodes, stated_version
+from bayplan.inputs.merge.applying import Applied
+from bayplan.inputs.merge.sorting import sort_documents
+from bayplan.inputs.network.survey import survey_vpc
+from bayplan.inputs.nodes import (
+    Options,
+    build_fleet,
+    describes_nodes,
+    read_descriptions,
+    stated_version,
+)
+from bayplan.model.cluster import Cluster
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.names import HOSTNAME, INSTANCE_TYPE, REGION, ZONE
 from bayplan.model.nodes import Node
@@ -19,15 +29,19 @@ def documents(*texts):
 
 
 def fleet(*texts, options=(), nodes=(), workloads=(), pods=(), storage=None):
-    described = list(filter(describes_nodes, documents(*texts)))
+    found = list(filter(describes_nodes, documents(*texts)))
+    described = read_descriptions(found, stated_version(found) or DEFAULT_VERSION)
+    given = Options(nodes=options)
+    piles = sort_documents((), "default")
+    survey = survey_vpc(Cluster(nodes=tuple(nodes)), piles, Applied(), described, given)
     return build_fleet(
         described,
-        node_options=options,
+        survey.outline,
+        given,
         observed_nodes=nodes,
         workloads=workloads,
         pods=pods,
         storage=storage or Storage(),
-        version=stated_version(described) or DEFAULT_VERSION,
     )
 
 

@@ -8,7 +8,24 @@ from bayplan.model.source import Source
 
 _SAVE_OBJECTS = "Save the objects themselves: kubectl get nodes,pods -A -o json > cluster.json"
 _RUN_AGAIN = "Mend the command that wrote it, and run that again."
+_SAVE_REPLY = "Save the whole reply, with --output json and without --query."
+_AWS_ID = r"(?:subnet|eni|i)-[0-9a-f]{8}"
 _OTHER_OUTPUT = (
+    (
+        rf'\[[^{{]*?"{_AWS_ID}|(?:[ -]*- [^:\n]*\n)*?[ -]*- {_AWS_ID}[0-9a-f]*\n',
+        "--query has left only values of this AWS reply, with no keys to say what they are",
+        _SAVE_REPLY,
+    ),
+    (
+        r"(?:SUBNETS|RESERVATIONS|NETWORKINTERFACES|AUTOSCALINGGROUPS)\t|-{9,}\n\| +Describe",
+        "this is text or a table that `aws` printed, not YAML or JSON",
+        _SAVE_REPLY,
+    ),
+    (
+        r"CLUSTER\s+NODEGROUP\s",
+        "this is a table that `eksctl get` printed, not YAML or JSON",
+        "Run it again with -o json.",
+    ),
     (
         r"(?:NAMESPACE +)?NAME {2,}[A-Z]",
         "this is a table that `kubectl get` printed, not YAML or JSON",

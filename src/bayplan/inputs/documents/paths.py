@@ -23,6 +23,7 @@ from bayplan.model.spelling import nearest
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _BLANK = re.compile(rb"\s*")
+_LIST_OF_VALUES = re.compile(rb"\s*(?:\[|- )[-\s\[]*+[\"0-9]")
 _FAILED_UPSTREAM = "The command that feeds it may have failed; run that alone to see."
 
 
@@ -71,7 +72,15 @@ def _read_named(data: bytes, name: str, notes: ReadingNotes, piped: bool) -> Ite
         hint = "The command that wrote it may have failed."
         raise InputError("this file is empty", Source(name), hint)
     refuse_other_output(data, name)
-    return read_data(data, name, notes)
+    return _documents_in(data, name, notes)
+
+
+def _documents_in(data: bytes, name: str, notes: ReadingNotes) -> Iterator[Document]:
+    document = None
+    for document in read_data(data, name, notes):
+        yield document
+    if document is None and _LIST_OF_VALUES.match(data):
+        notes.assumptions.append(f"{name} holds only values without keys, and was skipped.")
 
 
 def _read_folder(folder: Path, notes: ReadingNotes) -> Iterator[Document]:
@@ -83,7 +92,7 @@ def _read_folder(folder: Path, notes: ReadingNotes) -> Iterator[Document]:
         data = as_utf8(file.read_bytes(), name)
         refuse_other_output(data, name)
         try:
-            for document in read_data(data, name, notes):
+            for document in _documents_in(data, name, notes):
                 is_text = False
                 yield document
         except OnlyTextError:

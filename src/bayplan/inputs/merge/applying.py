@@ -1,12 +1,12 @@
 """Applies entries in order, as `kubectl apply` would: a rejected one changes nothing."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bayplan.inputs.merge.entries import Entry
 from bayplan.inputs.merge.updates import changed_selector, updated
+from bayplan.inputs.objects.decoding import in_plain_words
 from bayplan.inputs.validation import validate
 from bayplan.model.findings import Finding
 from bayplan.model.version import KubernetesVersion
@@ -56,7 +56,7 @@ def _check(entry: Entry, earlier: Entry | None, version: KubernetesVersion | Non
     if _rejects(findings):
         return findings
     if entry.fault:
-        message = f"This {entry.identity.kind} cannot be read: {_in_plain_words(entry.fault)}."
+        message = f"This {entry.identity.kind} cannot be read: {in_plain_words(entry.fault)}."
         return [*findings, Finding.at(entry.identity.source, "error", "invalid", entry.id, message)]
     refusal = changed_selector(earlier, entry) if earlier else None
     return [*findings, refusal] if refusal else findings
@@ -64,22 +64,3 @@ def _check(entry: Entry, earlier: Entry | None, version: KubernetesVersion | Non
 
 def _rejects(findings: list[Finding]) -> bool:
     return any(finding.code == "invalid" and finding.severity == "error" for finding in findings)
-
-
-_WRONG_TYPE = re.compile(r"Expected `(.*)`, got `(.*)` - at `\$\.(.*)`")
-_TYPE_NAMES = {
-    "array": "a list",
-    "bool": "true or false",
-    "float": "a number",
-    "int": "a whole number",
-    "object": "a mapping",
-    "str": "text",
-}
-
-
-def _in_plain_words(fault: str) -> str:
-    found = _WRONG_TYPE.fullmatch(fault)
-    if found is None:
-        return fault
-    wanted = " or ".join(_TYPE_NAMES[name] for name in found[1].split(" | ") if name in _TYPE_NAMES)
-    return f"{found[3]} must be {wanted}, not {_TYPE_NAMES.get(found[2], found[2])}"

@@ -1,18 +1,27 @@
 """Puts the sorted documents together as a Cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from bayplan.inputs.merge.applying import Applied, apply_in_order
 from bayplan.inputs.merge.assumed_storage import with_assumed_storage
+from bayplan.inputs.merge.entries import is_aws_node
 from bayplan.inputs.merge.inheritance import inferred_priority_classes, inferred_runtime_classes
 from bayplan.inputs.merge.operators import missing_pods
 from bayplan.inputs.merge.sorting import Sorted
 from bayplan.inputs.merge.strays import without_stray_pods
 from bayplan.inputs.merge.versions import shows_eks, version_in_input
 from bayplan.inputs.merge.workloads import merge_workloads
-from bayplan.inputs.nodes import Fleet, build_fleet
+from bayplan.inputs.nodes import (
+    Descriptions,
+    Fleet,
+    Options,
+    Outline,
+    build_fleet,
+    read_descriptions,
+)
+from bayplan.inputs.nodes.options import names_a_type
 from bayplan.inputs.objects.nodes import CsiNode, NodeObject
 from bayplan.inputs.objects.pods import PodObject
 from bayplan.inputs.objects.policies import NamespaceObject
@@ -29,22 +38,49 @@ from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
 from bayplan.model.workloads import HorizontalPodAutoscaler, PodDisruptionBudget, Service
 
 
-def assemble(
-    piles: Sorted, node_options: Sequence[str], version: KubernetesVersion | None
-) -> Cluster:
+def assemble(piles: Sorted, options: Options, version: KubernetesVersion | None) -> Cluster:
     version = version or version_in_input(piles.node_descriptions, piles.entries.read)
-    cluster = _from_objects(piles, apply_in_order(piles.entries.read, version), version)
-    cluster = _with_inferred_classes(_with_profiles(cluster, piles))
+    applied = apply_in_order(piles.entries.read, version)
+    cluster = _with_inferred_classes(_with_profiles(_from_objects(piles, applied, version), piles))
+    described = read_descriptions(piles.node_descriptions, cluster.version)
+    if _may_be_on_aws(cluster, piles, applied, described, options):
+        from bayplan.inputs.network.attaching import with_network
+        from bayplan.inputs.network.survey import survey_vpc
+
+        survey = survey_vpc(cluster, piles, applied, described, options)
+        cluster = with_network(_with_nodes(cluster, described, survey.outline, options), survey)
+    else:
+        cluster = _with_nodes(cluster, described, Outline(described.specs()), options)
+    return with_assumed_storage(without_stray_pods(cluster))
+
+
+def _may_be_on_aws(
+    cluster: Cluster, piles: Sorted, applied: Applied, described: Descriptions, options: Options
+) -> bool:
+    config = described.config
+    return (
+        any((cluster.eks, piles.aws_output, described.eksctl.source.file, described.pools))
+        or any((options.cni, options.subnets, options.groups, config.cni, config.subnets))
+        or any(map(names_a_type, options.nodes))
+        or any(spec.instance_types or spec.subnets for spec in described.specs())
+        or any((node.provider_id or "").startswith("aws:") for node in cluster.nodes)
+        or any(is_aws_node(entry.value) for entry in applied.entries(WorkloadObject))
+    )
+
+
+def _with_nodes(
+    cluster: Cluster, described: Descriptions, outline: Outline, options: Options
+) -> Cluster:
     fleet = build_fleet(
-        piles.node_descriptions,
-        node_options=node_options,
+        described,
+        outline,
+        options,
         observed_nodes=cluster.nodes,
         workloads=cluster.workloads,
         pods=cluster.pods,
         storage=cluster.storage,
-        version=cluster.version,
     )
-    return with_assumed_storage(without_stray_pods(_with_fleet(cluster, fleet)))
+    return _with_fleet(cluster, fleet)
 
 
 def _from_objects(piles: Sorted, applied: Applied, version: KubernetesVersion | None) -> Cluster:

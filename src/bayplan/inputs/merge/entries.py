@@ -7,10 +7,12 @@ import msgspec
 from bayplan.inputs.documents import Document, refuse_workload_placeholders
 from bayplan.inputs.objects.decoding import decode, decode_leniently
 from bayplan.inputs.objects.kinds import Kind
+from bayplan.inputs.objects.nodes import NodeObject
 from bayplan.inputs.objects.pods import PodObject
 from bayplan.inputs.objects.shapes import Identity, Metadata, ObjectShape
 from bayplan.inputs.objects.workloads import WorkloadObject
 from bayplan.model.names import object_id
+from bayplan.model.network import AWS_NODE
 
 # Helm runs these only for `helm test`, `helm uninstall` or `helm rollback`.
 _HOOKS_OUTSIDE_AN_INSTALL = ("test", "pre-delete", "post-delete", "pre-rollback", "post-rollback")
@@ -61,7 +63,7 @@ class Entries:
         # A dumped object that replaces another was most likely saved in order to be edited.
         unchecked = not document.from_server or fault is not None or id in self._ids
         self._ids.add(id)
-        kept = document if unchecked or _may_be_a_workload(value) else None
+        kept = document if unchecked or _may_be_a_workload(value) or _tells_the_cni(value) else None
         entry = Entry(id, identity, value, fault, unchecked, kept)
         idle_hook = not document.from_server and _is_idle_hook(shape.metadata)
         (self.hooks if idle_hook else self.read).append(entry)
@@ -88,6 +90,25 @@ def _may_be_a_workload(value: object) -> bool:
     if isinstance(value, PodObject):
         return value.owner is None or value.pod.node is None
     return isinstance(value, WorkloadObject)
+
+
+def is_aws_node(value: object) -> bool:
+    """The VPC CNI's DaemonSet, or one of its pods."""
+    if isinstance(value, PodObject):
+        return value.pod.template.labels.get("k8s-app") == "aws-node" or (
+            value.owner is not None and value.owner.workload == AWS_NODE
+        )
+    if not isinstance(value, WorkloadObject) or value.workload.kind != "DaemonSet":
+        return False
+    workload = value.workload
+    return "aws-node" in (workload.name, *(each.name for each in workload.template.containers))
+
+
+def _tells_the_cni(value: object) -> bool:
+    """aws-node's variables are read later, and so is the annotation that names an ENIConfig."""
+    if isinstance(value, NodeObject):
+        return (value.node.provider_id or "aws:").startswith("aws:")
+    return is_aws_node(value)
 
 
 def _is_idle_hook(metadata: Metadata) -> bool:

@@ -64,7 +64,7 @@ class OtherKinds:
             if _may_change_pods(document.data):
                 self._caveats.setdefault(_MUTATION, {})[f"{kind} {name}"] = None
         elif (group, kind) in _SCALERS:
-            if _dig(document.data, "spec", "updatePolicy", "updateMode") != "Off":
+            if dig(document.data, "spec", "updatePolicy", "updateMode") != "Off":
                 self._caveats.setdefault(_SCALERS[group, kind], {})[name] = None
         else:
             namespace = metadata.namespace or self.namespace
@@ -90,17 +90,17 @@ class OtherKinds:
 
 
 def _may_change_pods(mutator: Any) -> bool:
-    rules = _items(_dig(mutator, "spec", "matchConstraints", "resourceRules"))
+    rules = _items(dig(mutator, "spec", "matchConstraints", "resourceRules"))
     for webhook in _items(mutator.get("webhooks")):
-        rules = rules + _items(_dig(webhook, "rules"))
-    resources = [resource for rule in rules for resource in _items(_dig(rule, "resources"))]
+        rules = rules + _items(dig(webhook, "rules"))
+    resources = [resource for rule in rules for resource in _items(dig(rule, "resources"))]
     return not rules or any(resource in _POD_RESOURCES for resource in resources)
 
 
 _POD_RESOURCES = ("*", "*/*", "pods", "deployments", "statefulsets", "daemonsets", "jobs")
 
 
-def _dig(data: Any, *keys: str) -> Any:
+def dig(data: Any, *keys: str) -> Any:
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None
     return data

@@ -7,11 +7,17 @@ from bayplan.inputs.documents import Document, refuse_placeholders
 from bayplan.inputs.merge.entries import Entries
 from bayplan.inputs.merge.near_misses import mistyped
 from bayplan.inputs.merge.other_kinds import OtherKinds
-from bayplan.inputs.nodes import describes_nodes
+from bayplan.inputs.nodes import describes_nodes, is_aws_output
 from bayplan.inputs.objects.kinds import kind_of
+from bayplan.inputs.objects.shapes import api_group
 from bayplan.model.errors import InputError
 from bayplan.model.findings import Finding
 from bayplan.model.source import Source
+
+_OF_THE_VPC_CNI = (
+    ("crd.k8s.amazonaws.com", "ENIConfig"),
+    ("vpcresources.k8s.aws", "SecurityGroupPolicy"),
+)
 
 
 @dataclass
@@ -20,6 +26,10 @@ class Sorted:
     other_kinds: OtherKinds
     node_descriptions: list[Document] = field(default_factory=list)
     scheduler_configs: list[Document] = field(default_factory=list)
+    aws_output: list[Document] = field(default_factory=list)
+    network_objects: list[Document] = field(default_factory=list)
+    """The VPC CNI's own kinds, and what may tell how another CNI is set up."""
+    service_accounts: list[Document] = field(default_factory=list)
     mistyped: list[Finding] = field(default_factory=list)
     not_objects: list[Source] = field(default_factory=list)
     document_count: int = 0
@@ -47,11 +57,26 @@ def _sort(document: Document, piles: Sorted) -> None:
         piles.node_descriptions.append(document)
     elif document.kind == "KubeSchedulerConfiguration":
         piles.scheduler_configs.append(document)
+    elif (api_group(document.api_version), document.kind) in _OF_THE_VPC_CNI:
+        piles.network_objects.append(document)
+    elif is_aws_output(document):
+        piles.aws_output.append(document)
     elif finding := mistyped(document, piles.entries.namespace):
         refuse_placeholders(document, ("apiVersion",), ("kind",))
         piles.mistyped.append(finding)
     elif document.kind and document.api_version:
         refuse_placeholders(document, ("kind",))
         piles.other_kinds.add(document)
+        _keep_for_the_network(document, piles)
     else:
         piles.not_objects.append(document.source)
+
+
+def _keep_for_the_network(document: Document, piles: Sorted) -> None:
+    if document.kind == "ServiceAccount":
+        piles.service_accounts.append(document)
+    elif (api_group(document.api_version), document.kind) == (
+        "operator.tigera.io",
+        "Installation",
+    ) or (document.kind == "ConfigMap" and document.may_contain(b"cni-chaining-mode")):
+        piles.network_objects.append(document)

@@ -45,9 +45,7 @@ class Autoscalers:
 
     def max_size(self, group: str) -> int | None:
         """From cluster-autoscaler's status, which names the Auto Scaling groups behind a group."""
-        name = re.escape(group)
-        behind = re.compile(rf"{name}|eks-{name}-[0-9a-f]{{8}}-.*|.*-nodegroup-{name}-NodeGroup-.*")
-        sizes = [int(size) for name, size in self._limits if behind.fullmatch(name)]
+        sizes = [int(size) for name, size in self._limits if is_behind(name, group)]
         return sum(sizes) if sizes else None
 
     @cached_property
@@ -55,6 +53,13 @@ class Autoscalers:
         data = self._statuses[-1].data.get("data") if self._statuses else None
         status = data.get("status") if isinstance(data, dict) else None
         return _STATUS_LIMIT.findall(status) if isinstance(status, str) else []
+
+
+def is_behind(scaling_group: str, group: str) -> bool:
+    """Whether EKS or eksctl would give this name to the Auto Scaling group of a node group."""
+    name = re.escape(group)
+    forms = rf"{name}|eks-{name}-[0-9a-f]{{8}}-.*|.*-nodegroup-{name}-NodeGroup-.*"
+    return re.fullmatch(forms, scaling_group) is not None
 
 
 def _runs(template: PodTemplate, program: re.Pattern[str]) -> bool:

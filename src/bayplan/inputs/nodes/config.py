@@ -1,6 +1,5 @@
 """bayplan's own `Config`. It is ours to define, so any mistake in it stops the run."""
 
-import ipaddress
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -14,14 +13,13 @@ from bayplan.inputs.nodes.kubelet import EVICTION_SIGNALS, RESERVABLE, read_kube
 from bayplan.inputs.nodes.labels import (
     checked_taint,
     parse_taint,
-    read_label,
     read_labels,
     read_taint,
+    read_zone,
 )
 from bayplan.inputs.nodes.slots import SlotRule, read_resources, read_slot_rule
 from bayplan.inputs.nodes.spec import GroupSpec
 from bayplan.model.frozen import EMPTY, FrozenDict, Value
-from bayplan.model.names import ZONE
 from bayplan.model.nodes import Taint
 from bayplan.model.quantity import CPU, MEMORY, MI, PODS, Units
 
@@ -34,7 +32,7 @@ _SECTIONS = (
 _GROUP_FIELDS = (
     *("name", "count", "maxCount", "autoscaled", "instanceType", "capacity", "amiFamily"),
     *("managed", "volumeSize", "systemReserved", "kubeReserved", "evictionHard", "maxPods"),
-    *("labels", "taints", "zones", "placementGroup"),
+    *("labels", "taints", "zones", "subnets", "placementGroup"),
 )
 _MOST_PARTITIONS = 7
 
@@ -45,8 +43,9 @@ class Config(Value, frozen=True):
     groups: FrozenDict[str, Field] = EMPTY
     """Kept as written, since `amend` must tell what each one sets from what it leaves alone."""
     slots: tuple[SlotRule, ...] = ()
-    cni: FrozenDict[str, str] = EMPTY
-    subnet_zones: tuple[str, ...] = ()
+    cni: FrozenDict[str, Field] = EMPTY
+    subnets: tuple[Field, ...] = ()
+    """The list of each `Config` that has one."""
 
 
 def read_configs(documents: Iterable[Document]) -> Config:
@@ -57,7 +56,7 @@ def read_configs(documents: Iterable[Document]) -> Config:
             FrozenDict(merged.groups | later.groups),
             later.slots + merged.slots,
             FrozenDict(merged.cni | later.cni),
-            tuple(dict.fromkeys(merged.subnet_zones + later.subnet_zones)),
+            merged.subnets + later.subnets,
         )
     return merged
 
@@ -72,8 +71,8 @@ def _read_config(root: Field) -> Config:
     return Config(
         FrozenDict(_by_name(root["nodeGroups"])),
         tuple(map(read_slot_rule, root["slots"].items())),
-        FrozenDict(_read_cni(root["cni"])),
-        _read_subnet_zones(root["subnets"]),
+        FrozenDict(root["cni"].entries()),
+        (root["subnets"],) if root["subnets"].items() else (),
     )
 
 
@@ -146,14 +145,8 @@ def _read_taints(field: Field) -> tuple[Taint, ...]:
     return tuple(taints)
 
 
-def _read_zone(field: Field) -> str:
-    if not field.scalar():
-        raise field.error("must name a zone.")
-    return read_label(ZONE, field)
-
-
 def _read_zones(field: Field) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(_read_zone, field.items())))
+    return tuple(dict.fromkeys(map(read_zone, field.items())))
 
 
 _REPLACED: Mapping[str, tuple[str, Callable[[Field], Any]]] = {
@@ -166,27 +159,10 @@ _REPLACED: Mapping[str, tuple[str, Callable[[Field], Any]]] = {
     "volumeSize": ("volume_gib", lambda field: field.count(least=1)),
     "taints": ("taints", _read_taints),
     "zones": ("zones", _read_zones),
+    "subnets": ("subnets", Field.texts),
     "placementGroup": ("placement_group", Field.required_text),
 }
 """A group's key, to the GroupSpec field that it replaces and its reader."""
-
-
-def _read_cni(field: Field) -> dict[str, str]:
-    for name, entry in field.entries().items():
-        if not re.fullmatch(r"[A-Z][A-Za-z0-9_]*", name):
-            raise entry.error("is not named like a variable of aws-node, such as WARM_IP_TARGET.")
-    return {name: entry.scalar() for name, entry in field.entries().items()}
-
-
-def _read_subnet_zones(field: Field) -> tuple[str, ...]:
-    for subnet in field.items():
-        subnet.refuse_unknown(("name", "cidr", "zone"))
-        subnet["name"].text()
-        try:
-            ipaddress.IPv4Network(subnet["cidr"].required_text())
-        except ValueError as error:
-            raise subnet["cidr"].error(f"is not a block such as 10.0.0.0/24: {error}.") from error
-    return tuple(_read_zone(subnet["zone"]) for subnet in field.items() if subnet["zone"])
 
 
 def _check_placement_groups(field: Field) -> None:

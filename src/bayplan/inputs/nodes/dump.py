@@ -1,7 +1,7 @@
 """What dumped nodes tell about the nodes that are only described: their groups and true sizes."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bayplan.inputs.nodes import labels as keys
 from bayplan.inputs.nodes.demand import Demand
 from bayplan.inputs.nodes.spec import GroupSpec
-from bayplan.model.frozen import FrozenDict
+from bayplan.model.frozen import EMPTY, FrozenDict
 from bayplan.model.names import (
     EBS_ZONE,
     HOSTNAME,
@@ -32,7 +32,7 @@ _GROUP_KEYS = (
 )
 _EKS_KEYS = (keys.EKS_GROUP, keys.EKS_COMPUTE_TYPE, keys.EKSCTL_CLUSTER)
 _OWN_KEYS = (HOSTNAME, "alpha.eksctl.io/instance-id")
-_ZONAL_KEYS = (
+ZONAL_KEYS = (
     *(ZONE, LEGACY_ZONE, REGION, LEGACY_REGION, EBS_ZONE, keys.ZONE_ID),
     *("topology.gke.io/zone", "topology.disk.csi.azure.com/zone"),
 )
@@ -46,14 +46,23 @@ _PASSING_TAINTS = (
 class Dump:
     """Karpenter's pools are held apart from other groups: both are often called `default`."""
 
-    def __init__(self, nodes: Sequence[Node], specs: Sequence[GroupSpec]) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        specs: Sequence[GroupSpec],
+        memberships: Mapping[str, str] = EMPTY,
+    ) -> None:
         self.nodes = nodes
         self.groups: dict[str, list[Node]] = {}
         self.pools: dict[str, list[Node]] = {}
         for node in nodes:
             if pool := _first_label(node, _POOL_KEYS):
                 self.pools.setdefault(pool, []).append(node)
-            elif group := _first_label(node, _GROUP_KEYS) or _matching_group(node, specs):
+            elif group := (
+                _first_label(node, _GROUP_KEYS)
+                or memberships.get(node.name)
+                or _matching_group(node, specs)
+            ):
                 self.groups.setdefault(group, []).append(node)
 
     @cached_property
@@ -118,7 +127,7 @@ def copies_of(members: Sequence[Node], group: str, demand: Demand) -> list[Node]
 
 
 def _fresh(member: Node, group: str) -> Node:
-    left_out = (*_OWN_KEYS, *_ZONAL_KEYS)
+    left_out = (*_OWN_KEYS, *ZONAL_KEYS)
     return Node(
         group,
         FrozenDict({key: value for key, value in member.labels.items() if key not in left_out}),
@@ -132,5 +141,5 @@ def _fresh(member: Node, group: str) -> Node:
 
 
 def _beside(shape: Node, neighbour: Node) -> Node:
-    zonal = {key: neighbour.labels[key] for key in _ZONAL_KEYS if key in neighbour.labels}
+    zonal = {key: neighbour.labels[key] for key in ZONAL_KEYS if key in neighbour.labels}
     return replace(shape, labels=FrozenDict(shape.labels | zonal))

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bayplan.inputs.documents import Document
 from bayplan.inputs.nodes.addons import budgets_of, node_agents, not_yet_shown, services_of
 from bayplan.inputs.nodes.autoscalers import Autoscalers
-from bayplan.inputs.nodes.config import Config, amend, read_configs
 from bayplan.inputs.nodes.demand import Demand
+from bayplan.inputs.nodes.descriptions import Descriptions, Options, Outline
 from bayplan.inputs.nodes.dump import Dump
-from bayplan.inputs.nodes.eksctl.cluster import EksctlCluster, read_cluster_configs
+from bayplan.inputs.nodes.eksctl.cluster import EksctlCluster
 from bayplan.inputs.nodes.eksctl.fargate import fargate_workloads, on_fargate
 from bayplan.inputs.nodes.groups import plan_groups
 from bayplan.inputs.nodes.karpenter.groups import HOW_TO_SUPPLY_POOLS, group_name, karpenter_groups
 from bayplan.inputs.nodes.karpenter.labels import AUTO_MODE, AWS
-from bayplan.inputs.nodes.karpenter.pools import read_pools
-from bayplan.inputs.nodes.kinds import is_cluster_config, is_config, is_node_pool, stated_version
+from bayplan.inputs.nodes.kinds import is_cluster_config, is_node_pool
 from bayplan.inputs.nodes.options import read_node_options
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.nodes.setting import Setting
@@ -25,11 +23,11 @@ from bayplan.inputs.nodes.spec import GroupSpec
 from bayplan.inputs.nodes.zones import Geography, aws_region_of
 from bayplan.model.findings import Finding
 from bayplan.model.frozen import Value
+from bayplan.model.network import AWS_NODE
 from bayplan.model.nodes import Node, NodeGroup
 from bayplan.model.pods import Pod
 from bayplan.model.profiles import ScoringStrategy
 from bayplan.model.storage import Storage
-from bayplan.model.version import KubernetesVersion
 from bayplan.model.workloads import PodDisruptionBudget, Service, Workload
 
 
@@ -52,39 +50,36 @@ class Fleet(Value, frozen=True):
 
 
 def build_fleet(
-    documents: Sequence[Document],
+    described: Descriptions,
+    outline: Outline,
+    options: Options,
     *,
-    node_options: Sequence[str],
     observed_nodes: Sequence[Node],
     workloads: Sequence[Workload],
     pods: Sequence[Pod],
     storage: Storage,
-    version: KubernetesVersion,
 ) -> Fleet:
-    remarks = Remarks()
-    config = read_configs(filter(is_config, documents))
-    cluster_configs = list(filter(is_cluster_config, documents))
-    known_version = version if stated_version(documents) else None
-    eksctl = read_cluster_configs(cluster_configs, known_version, remarks)
-    pools = read_pools(documents, remarks)
-    specs = _merged_specs(eksctl, config)
-    dump = Dump(observed_nodes, specs)
-    specs += read_node_options(node_options, [*(spec.name for spec in specs), *dump.groups])
-    plans_eks = bool(cluster_configs) or any(spec.instance_types for spec in specs)
+    documents, remarks = described.documents, described.remarks
+    config, eksctl, pools = described.config, described.eksctl, described.pools
+    has_eksctl = any(map(is_cluster_config, documents))
+    dump = Dump(observed_nodes, outline.specs, outline.memberships)
+    taken = [*(spec.name for spec in outline.specs), *dump.groups]
+    specs = [*outline.specs, *options.groups, *read_node_options(options.nodes, taken)]
+    plans_eks = has_eksctl or any(spec.instance_types for spec in specs)
     on_aws = plans_eks or any(pool.provider in (AWS, AUTO_MODE) for pool in pools)
 
     demand = Demand(workloads, pods, storage, (rule.selector for rule in config.slots))
     geography = Geography(
         region=eksctl.region or _region_of_groups(specs),
-        zones=eksctl.zones or config.subnet_zones,
+        zones=eksctl.network.listed_zones or outline.zones or eksctl.zones,
+        seen_zones=outline.seen_zones,
         aws=on_aws,
-        eksctl=bool(cluster_configs),
+        eksctl=has_eksctl,
         dump=dump,
         demand=demand,
         remarks=remarks,
     )
-    prefixes = (eksctl.cni | config.cni).get("ENABLE_PREFIX_DELEGATION", "").lower() == "true"
-    setting = Setting(dump, demand, geography, remarks, prefixes)
+    setting = Setting(dump, demand, geography, remarks, outline.prefix_delegation)
     autoscalers = Autoscalers(documents, workloads, pods)
 
     groups, planned = plan_groups(specs, autoscalers, setting)
@@ -94,9 +89,8 @@ def build_fleet(
         _report_missing_pools(eksctl, autoscalers, remarks)
     elsewhere = fargate_workloads(eksctl.fargate, workloads, eksctl.id, remarks)
     nodes = [*_with_groups(dump, names), *planned]
-    addons = (
-        _addons(eksctl, workloads, pods, bool(planned), remarks) if plans_eks and groups else []
-    )
+    wanted = _wanted_addons(eksctl, outline) if plans_eks and groups else []
+    addons = _addons(wanted, workloads, pods, bool(planned), remarks)
     return Fleet(
         cluster_name=eksctl.name or dump.cluster_name(),
         eks=on_aws or dump.shows_eks(),
@@ -110,13 +104,6 @@ def build_fleet(
         findings=remarks.findings(),
         assumptions=remarks.assumptions(),
     )
-
-
-def _merged_specs(eksctl: EksctlCluster, config: Config) -> list[GroupSpec]:
-    specs = {spec.name: spec for spec in eksctl.groups}
-    for name, group in config.groups.items():
-        specs[name] = amend(specs.get(name) or GroupSpec(name, group.source), group)
-    return list(specs.values())
 
 
 def _region_of_groups(specs: Sequence[GroupSpec]) -> str:
@@ -152,8 +139,17 @@ def _report_missing_pools(
     remarks.not_modelled(owner, source, message, HOW_TO_SUPPLY_POOLS)
 
 
+def _wanted_addons(eksctl: EksctlCluster, outline: Outline) -> list[Workload]:
+    return [
+        addon
+        for addon in (node_agents() if eksctl.addons is None else eksctl.addons)
+        if not on_fargate(addon, eksctl.fargate)
+        if not (outline.without_aws_node and addon.id == AWS_NODE)
+    ]
+
+
 def _addons(
-    eksctl: EksctlCluster,
+    wanted: Sequence[Workload],
     workloads: Sequence[Workload],
     pods: Sequence[Pod],
     plans_nodes: bool,
@@ -161,9 +157,7 @@ def _addons(
 ) -> list[Workload]:
     if not plans_nodes and any(pod.template.namespace == "kube-system" for pod in pods):
         return []  # The dump covers kube-system, so an add-on that it lacks is not installed.
-    wanted = node_agents() if eksctl.addons is None else eksctl.addons
-    on_nodes = [addon for addon in wanted if not on_fargate(addon, eksctl.fargate)]
-    addons = not_yet_shown(on_nodes, workloads, pods)
+    addons = not_yet_shown(wanted, workloads, pods) if wanted else []
     if addons:
         remarks.assume(
             "These EKS add-ons run with their usual requests: {}.",

@@ -7,7 +7,7 @@ from bayplan.inputs.nodes.dump import copies_of
 from bayplan.inputs.nodes.planned import Planner
 from bayplan.inputs.nodes.setting import Setting
 from bayplan.inputs.nodes.spec import GroupSpec
-from bayplan.inputs.nodes.templates import group_templates
+from bayplan.inputs.nodes.templates import group_templates, running_templates
 from bayplan.model.nodes import Node, NodeGroup
 from bayplan.model.spelling import counted, listed
 
@@ -32,7 +32,9 @@ def _described(
 ) -> NodeGroup:
     members = setting.dump.groups.get(spec.name, [])
     templates = group_templates(spec, members, setting)
-    added = planner.fill(spec, members, templates)
+    added = planner.fill(
+        spec, members, templates, running_templates(spec, members, templates, setting)
+    )
     if added and members:
         sentence = "Groups with fewer nodes in the dump than described are filled up: {}."
         setting.remarks.assume(sentence, f"{spec.name} by {counted(added, 'node')}")

@@ -1,5 +1,6 @@
 """Which documents describe nodes, and the version of Kubernetes that they state."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -7,6 +8,19 @@ import msgspec
 from bayplan.inputs.documents.document import Document
 from bayplan.inputs.nodes.fields import Field
 from bayplan.model.version import KubernetesVersion
+
+AWS_LISTS = (
+    *("Reservations", "Instances", "NetworkInterfaces", "Subnets", "AutoScalingGroups"),
+    *("AutoScalingInstances", "nodegroup"),
+)
+"""The keys under which AWS's replies hold their records."""
+
+_AWS_KEYS = frozenset(
+    """AutoScalingGroupName AvailableIpAddressCount CidrBlock DesiredCapacity InstanceId
+    InstanceType MaxSize NetworkInterfaceId PrivateIpAddress PrivateIpAddresses SubnetId
+    desiredSize nodegroupName""".split()  # noqa: SIM905
+)
+_AWS_VALUE = re.compile(r"(?:subnet|eni|i)-[0-9a-f]{8,17}|[0-9.]{7,15}/[0-9]{2}")
 
 
 class _Metadata(msgspec.Struct):
@@ -53,6 +67,21 @@ def is_autoscaler_status(document: Document) -> bool:
 def describes_nodes(document: Document) -> bool:
     tests = (is_config, is_cluster_config, is_node_pool, is_node_class, is_autoscaler_status)
     return any(test(document) for test in tests)
+
+
+def is_aws_output(document: Document) -> bool:
+    """A reply of `aws` or `eksctl get`, or what `--query` has left of one."""
+    data = None if document.kind or document.api_version else document.data
+    if not isinstance(data, dict):
+        return False
+    if not _AWS_KEYS.isdisjoint(data) or any(isinstance(data.get(k), list) for k in AWS_LISTS):
+        return True
+    if isinstance(data.get("nodegroup"), dict):
+        return "nodegroupName" in data["nodegroup"]
+    # With renamed keys only the values tell. Unlike a chart's values, such a record is flat.
+    return not any(isinstance(value, dict) for value in data.values()) and any(
+        isinstance(value, str) and _AWS_VALUE.fullmatch(value) for value in data.values()
+    )
 
 
 def stated_version(documents: Sequence[Document]) -> KubernetesVersion | None:

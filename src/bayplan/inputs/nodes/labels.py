@@ -22,16 +22,16 @@ EKSCTL_GROUP = "alpha.eksctl.io/nodegroup-name"
 NODE_POOL = "karpenter.sh/nodepool"
 PROVISIONER = "karpenter.sh/provisioner-name"
 ZONE_ID = "topology.k8s.aws/zone-id"
+LEGACY_INSTANCE_TYPE = "beta.kubernetes.io/instance-type"
 
 RESERVED_PREFIX_HINT = "Use a prefix outside kubernetes.io and k8s.io, or node.kubernetes.io."
 
 _LEGACY_OS = "beta.kubernetes.io/os"
 _LEGACY_ARCH = "beta.kubernetes.io/arch"
-_LEGACY_INSTANCE_TYPE = "beta.kubernetes.io/instance-type"
 _EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
 _OPEN_TO_KUBELET = frozenset(
     {HOSTNAME, OS, ARCH, ZONE, REGION, LEGACY_ZONE, LEGACY_REGION}
-    | {_LEGACY_OS, _LEGACY_ARCH, _LEGACY_INSTANCE_TYPE}
+    | {_LEGACY_OS, _LEGACY_ARCH, LEGACY_INSTANCE_TYPE}
 )
 
 
@@ -40,7 +40,7 @@ def system_labels(os: str, architecture: str) -> dict[str, str]:
 
 
 def type_labels(instance_type: str) -> dict[str, str]:
-    return {INSTANCE_TYPE: instance_type, _LEGACY_INSTANCE_TYPE: instance_type}
+    return {INSTANCE_TYPE: instance_type, LEGACY_INSTANCE_TYPE: instance_type}
 
 
 def label_problem(key: str, value: str) -> str | None:
@@ -83,6 +83,12 @@ def read_label(key: str, field: Field) -> str:
     if problem := label_problem(key, field.scalar()):
         raise field.error(f"is not a valid label: {problem}.")
     return field.scalar()
+
+
+def read_zone(field: Field) -> str:
+    if not field.scalar():
+        raise field.error("must name a zone.")
+    return read_label(ZONE, field)
 
 
 def read_labels(field: Field) -> dict[str, str]:

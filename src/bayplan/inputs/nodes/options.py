@@ -32,6 +32,10 @@ def read_node_options(options: Iterable[str], taken_names: Iterable[str]) -> lis
     return specs
 
 
+def names_a_type(option: str) -> bool:
+    return "=" not in option.partition(",")[0]
+
+
 def _free_name(stem: str, taken: set[str]) -> str:
     name, number = stem, 1
     while name in taken:

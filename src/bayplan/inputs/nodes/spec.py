@@ -23,6 +23,12 @@ STANDARD_RESOURCES = (CPU, MEMORY, EPHEMERAL_STORAGE, PODS)
 DEFAULT_VOLUME_GIB = 80
 
 
+class RunningInstance(Value, frozen=True):
+    id: str
+    type: str | None
+    zone: str | None
+
+
 class GroupSpec(Value, frozen=True):
     name: str
     source: Source = NOWHERE
@@ -54,6 +60,12 @@ class GroupSpec(Value, frozen=True):
     zones: tuple[str, ...] = ()
     """Empty stands for the cluster's zones."""
     placement_group: str | None = None
+    subnets: tuple[str, ...] = ()
+    """Their ids or names. Empty stands for any that suit."""
+    private: bool | None = None
+    """Whether it goes in eksctl's private subnets or in its public ones."""
+    running: tuple[RunningInstance, ...] = ()
+    """Members that AWS shows and the dump does not. Planned nodes stand for them."""
 
     @property
     def id(self) -> str:

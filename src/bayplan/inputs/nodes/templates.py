@@ -1,12 +1,13 @@
 """From a group's description to what one of its nodes looks like in each of its zones."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
 from bayplan.inputs.nodes import eks
 from bayplan.inputs.nodes.catalog import find_instance_type, unknown_type_message
-from bayplan.inputs.nodes.dump import copies_of, first_of_type
+from bayplan.inputs.nodes.dump import ZONAL_KEYS, copies_of, first_of_type
 from bayplan.inputs.nodes.kubelet import UPSTREAM_DEFAULTS, Kubelet, capacity_and_allocatable
 from bayplan.inputs.nodes.labels import system_labels, type_labels
 from bayplan.inputs.nodes.max_pods_expression import evaluate_max_pods
@@ -18,6 +19,7 @@ from bayplan.model.instance_types import InstanceType
 from bayplan.model.names import ARCH, INSTANCE_TYPE, OS, ZONE
 from bayplan.model.nodes import Node
 from bayplan.model.quantity import CPU, EPHEMERAL_STORAGE, GI, MEMORY, PODS, Units
+from bayplan.model.selectors import Labels
 
 _DEFAULT_DISK_GIB = 100
 
@@ -50,6 +52,31 @@ def group_templates(spec: GroupSpec, members: Sequence[Node], setting: Setting) 
         for zone in zones or setting.geography.zones()
         for zonal in [setting.geography.labels(zone, ec2=bool(spec.instance_types))]
     ]
+
+
+def running_templates(
+    spec: GroupSpec, members: Sequence[Node], templates: Sequence[Node], setting: Setting
+) -> list[tuple[str, Sequence[Node]]]:
+    """The id of each running instance, and the templates of its own type and zone."""
+
+    @cache
+    def like(type: str | None, zone: str | None) -> Sequence[Node]:
+        in_zone = [each for each in templates if zone in (None, each.zone)]
+        same = [each for each in in_zone if type in (None, each.labels.get(INSTANCE_TYPE))]
+        if same or not (spec.instance_types or members):
+            return same or in_zone or templates
+        types = (type,) if type and find_instance_type(type) else spec.instance_types
+        labels = spec.labels if spec.instance_types else _shared_labels(templates)
+        own = replace(spec, instance_types=types, labels=labels, zones=(zone,) if zone else ())
+        return group_templates(replace(own, taints=templates[0].taints), members, setting)
+
+    return [(each.id, like(each.type, each.zone)) for each in spec.running if templates]
+
+
+def _shared_labels(templates: Sequence[Node]) -> Labels:
+    """Those of a dumped group that depend on neither a node's type nor its zone."""
+    own = {*system_labels("", ""), *type_labels(""), *ZONAL_KEYS}
+    return FrozenDict({key: value for key, value in templates[0].labels.items() if key not in own})
 
 
 def _changes_shape(spec: GroupSpec) -> bool:

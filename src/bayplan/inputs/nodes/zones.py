@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from string import ascii_lowercase
 
 from bayplan.inputs.nodes.demand import Demand
 from bayplan.inputs.nodes.dump import Dump
@@ -9,6 +10,9 @@ from bayplan.inputs.nodes.labels import ZONE_ID
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.model.names import EBS_ZONE, LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
 from bayplan.model.spelling import listed
+
+AWS_ZONE = re.compile(r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+(?:[a-z]|-[-a-z0-9]+)")
+MOST_ZONES = len(ascii_lowercase)
 
 _DEFAULT_AWS_REGION = "us-west-2"
 _AWS_REGION = re.compile(r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+")
@@ -22,12 +26,26 @@ def aws_region_of(zone: str) -> str | None:
     return found[0] if found else None
 
 
+def usual_zones(region: str, *, eksctl: bool) -> tuple[str, ...]:
+    region = region or _DEFAULT_AWS_REGION
+    letters = "ab" if eksctl and region == "us-east-1" else _ZONE_LETTERS.get(region, "abc")
+    return tuple(region + letter for letter in letters)
+
+
+def more_zones(zones: Sequence[str], count: int) -> tuple[str, ...]:
+    """`zones`, and then made-up ones of their region until there are `count`."""
+    region = next(filter(None, map(aws_region_of, zones)), _DEFAULT_AWS_REGION)
+    others = (*usual_zones(region, eksctl=False), *(region + letter for letter in ascii_lowercase))
+    return tuple(dict.fromkeys((*zones, *others)))[: max(count, len(zones))]
+
+
 class Geography:
     def __init__(
         self,
         *,
         region: str,
         zones: Sequence[str],
+        seen_zones: Sequence[str],
         aws: bool,
         eksctl: bool,
         dump: Dump,
@@ -37,6 +55,7 @@ class Geography:
         """`region` and `zones` are what the input states, and may be empty."""
         self._stated_region = region
         self._stated_zones = tuple(zones)
+        self._seen_zones = tuple(seen_zones)
         self._aws = aws
         self._eksctl = eksctl
         self._dump = dump
@@ -49,6 +68,8 @@ class Geography:
             return self._stated_zones
         if dumped := sorted(filter(None, self._dump.by_zone)):
             return tuple(dumped)
+        if self._seen_zones:
+            return self._seen_zones
         if self._dump.nodes and not self._stated_region:
             return (None,)
         zones = self._invented_zones()
@@ -58,10 +79,7 @@ class Geography:
     def _invented_zones(self) -> tuple[str, ...]:
         if not self._aws:
             return ("zone-a", "zone-b", "zone-c")
-        region = self._stated_region or _DEFAULT_AWS_REGION
-        two_only = self._eksctl and region == "us-east-1"
-        letters = "ab" if two_only else _ZONE_LETTERS.get(region, "abc")
-        return tuple(region + letter for letter in letters)
+        return usual_zones(self._stated_region, eksctl=self._eksctl)
 
     def labels(self, zone: str | None, *, ec2: bool) -> dict[str, str]:
         if zone is None:

@@ -1,5 +1,6 @@
 """A document to a shape: strictly, or as well as can be done for an invalid object."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -79,3 +80,22 @@ def _fitted_scalar(data: str | int | float, wanted: inspect.Type) -> Any:
 
 def _present(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: item for key, item in fields.items() if item is not None}
+
+
+_WRONG_TYPE = re.compile(r"Expected `(.*)`, got `(.*)` - at `\$\.(.*)`")
+_TYPE_NAMES = {
+    "array": "a list",
+    "bool": "true or false",
+    "float": "a number",
+    "int": "a whole number",
+    "object": "a mapping",
+    "str": "text",
+}
+
+
+def in_plain_words(fault: str) -> str:
+    found = _WRONG_TYPE.fullmatch(fault)
+    if found is None:
+        return fault
+    wanted = " or ".join(_TYPE_NAMES[name] for name in found[1].split(" | ") if name in _TYPE_NAMES)
+    return f"{found[3]} must be {wanted}, not {_TYPE_NAMES.get(found[2], found[2])}"

@@ -30,11 +30,17 @@ class _Info(Shape, frozen=True):
     kubelet_version: str = ""
 
 
+class _Address(Shape, frozen=True):
+    type: str = ""
+    address: str = ""
+
+
 class _Status(Shape, frozen=True):
     capacity: Quantities = EMPTY
     allocatable: Quantities = EMPTY
     conditions: tuple[Condition, ...] = ()
     images: tuple[_Image, ...] = ()
+    addresses: tuple[_Address, ...] = ()
     node_info: _Info = _Info()
 
 
@@ -46,6 +52,8 @@ class NodeShape(ObjectShape, frozen=True):
 class NodeObject(Value, frozen=True):
     node: Node
     kubelet_version: str
+    internal_address: str | None = None
+    """IPv4."""
 
 
 def read_node(shape: NodeShape, identity: Identity) -> NodeObject:
@@ -62,7 +70,8 @@ def read_node(shape: NodeShape, identity: Identity) -> NodeObject:
         provider_id=spec.provider_id or None,
         source=identity.source,
     )
-    return NodeObject(node, status.node_info.kubelet_version)
+    internal = (a.address for a in status.addresses if a.type == "InternalIP" and "." in a.address)
+    return NodeObject(node, status.node_info.kubelet_version, next(internal, None))
 
 
 @interned

@@ -24,10 +24,10 @@ def default_addons(region: str, *, auto_mode: bool) -> list[str]:
 
 def read_addons(
     listed: Field, defaults: list[str], cluster_id: str, remarks: Remarks
-) -> tuple[list[Workload], dict[str, str]]:
-    """The add-ons' workloads, and the VPC CNI's variables."""
+) -> tuple[list[Workload], Field | None]:
+    """The add-ons' workloads, and the VPC CNI's values."""
     workloads = {name: KNOWN_ADDONS[name]() for name in defaults}
-    cni: dict[str, str] = {}
+    cni = None
     for addon in listed.items():
         try:
             name = addon["name"].required_text().lower()
@@ -37,11 +37,19 @@ def read_addons(
             workloads[name] = KNOWN_ADDONS[name]()
             values = addon["configurationValues"].embedded()
             if name == "vpc-cni":
-                cni = {key: value.scalar() for key, value in values["env"].entries().items()}
+                cni = _checked_cni_values(values)
             workloads[name] = _configured(workloads[name], values)
         except FieldError as error:
             remarks.invalid(cluster_id, error)
     return list(workloads.values()), cni
+
+
+def _checked_cni_values(values: Field) -> Field:
+    for variable in values["env"].entries().values():
+        variable.scalar()
+    for subnet in values["eniConfig"]["subnets"].entries().values():
+        subnet["id"].script()
+    return values
 
 
 def _configured(addon: Workload, values: Field) -> Workload:

@@ -13,10 +13,10 @@ from bayplan.inputs.nodes.kinds import read_version
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.nodes.spec import GroupSpec, group_id
 from bayplan.model.errors import InputError
-from bayplan.model.frozen import EMPTY, FrozenDict, Value
+from bayplan.model.frozen import Value
 from bayplan.model.names import object_id
 from bayplan.model.profiles import ScoringStrategy
-from bayplan.model.source import Source
+from bayplan.model.source import NOWHERE, Source
 from bayplan.model.version import KubernetesVersion
 from bayplan.model.workloads import Workload
 
@@ -32,11 +32,15 @@ class EksctlCluster(Value, frozen=True):
     zones: tuple[str, ...] = ()
     groups: tuple[GroupSpec, ...] = ()
     addons: tuple[Workload, ...] | None = None
-    cni: FrozenDict[str, str] = EMPTY
+    cni_values: Field | None = None
+    """The vpc-cni add-on's `configurationValues`."""
     scoring_strategy: ScoringStrategy | None = None
     fargate: tuple[FargateSelector, ...] = ()
     auto_mode: Source | None = None
     karpenter: Source | None = None
+    ipv6: Source | None = None
+    network: Network = Network()
+    source: Source = NOWHERE
 
     @property
     def id(self) -> str:
@@ -70,24 +74,26 @@ def read_cluster_configs(
         _check_document(root, _cluster_id(name), remarks)
     top = _Merged(roots)
     region = top["metadata"]["region"].text()
-    network = read_network(top["availabilityZones"], top["vpc"])
+    network = read_network(top["availabilityZones"], top["localZones"], top["vpc"])
     auto_mode = bool(top["autoModeConfig"]["enabled"].flag())
     no_defaults = top["addonsConfig"]["disableDefaultAddons"].flag()
     defaults = [] if no_defaults else default_addons(region, auto_mode=auto_mode)
     addons, cni = read_addons(top["addons"], defaults, _cluster_id(name), remarks)
-    if top["kubernetesNetworkConfig"]["ipFamily"].text().lower() == "ipv6":
-        cni["ENABLE_PREFIX_DELEGATION"] = "true"
+    family = top["kubernetesNetworkConfig"]["ipFamily"]
     return EksctlCluster(
         name,
         region,
         network.zones,
         _read_groups(roots, name, network, version, remarks),
         tuple(addons),
-        FrozenDict(cni),
+        cni,
         _scoring_strategy(top["kubeSchedulerConfig"], _cluster_id(name), remarks),
         read_fargate_selectors(top["fargateProfiles"]),
         top["autoModeConfig"].source if auto_mode else None,
         top["karpenter"].source if top["karpenter"] else None,
+        family.source if family.text().lower() == "ipv6" else None,
+        network,
+        roots[0].source,
     )
 
 

@@ -10,7 +10,7 @@ from bayplan.inputs.nodes import eks
 from bayplan.inputs.nodes import labels as keys
 from bayplan.inputs.nodes.eksctl.bootstrap import with_bootstrap
 from bayplan.inputs.nodes.eksctl.instance_selector import selected_types
-from bayplan.inputs.nodes.eksctl.network import Network, group_zones
+from bayplan.inputs.nodes.eksctl.network import Network, group_zones, named_subnets
 from bayplan.inputs.nodes.fields import Field, FieldError, suggestion
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.nodes.spec import DEFAULT_VOLUME_GIB, GroupSpec, group_id
@@ -62,6 +62,8 @@ class GroupReader:
             taints=self._taints(),
             zones=group_zones(group, self.name, self.network, self.remarks),
             placement_group=self._placement_group(),
+            subnets=tuple(each.id or each.label for each in named_subnets(group, self.network)),
+            private=bool(group["privateNetworking"].flag()),
         )
         self._check_combinations(family)
         return with_bootstrap(spec, group, self.remarks)

@@ -1,14 +1,11 @@
 """The zones of an eksctl cluster and of its groups, as far as its subnets show them."""
 
-import re
-
 from bayplan.inputs.nodes.fields import Field
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.nodes.spec import group_id
+from bayplan.inputs.nodes.zones import AWS_ZONE
 from bayplan.model.frozen import Value
 from bayplan.model.spelling import listed
-
-_ZONE = re.compile(r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+(?:[a-z]|-[-a-z0-9]+)")
 
 
 class Subnet(Value, frozen=True):
@@ -17,29 +14,41 @@ class Subnet(Value, frozen=True):
     zone: str | None
     """None where only AWS knows: the key is a name, and there is no `az`."""
     private: bool
+    written: Field | None = None
+    """None for one that only a group names."""
+
+    @property
+    def label(self) -> str:
+        """Unlike its key, this tells a public subnet from a private one."""
+        kind = "private" if self.private else "public"
+        return self.name if self.written is None or kind in self.name else f"{kind}-{self.name}"
 
 
 class Network(Value, frozen=True):
     listed_zones: tuple[str, ...] = ()
     subnets: tuple[Subnet, ...] = ()
+    local_zones: tuple[str, ...] = ()
+    vpc: Field | None = None
+    """None only where there is no ClusterConfig."""
 
     @property
     def zones(self) -> tuple[str, ...]:
         return self.listed_zones or _zones_of(self.subnets)
 
 
-def read_network(availability_zones: Field, vpc: Field) -> Network:
+def read_network(availability_zones: Field, local_zones: Field, vpc: Field) -> Network:
     subnets = tuple(
         Subnet(
             name,
             subnet["id"].script(),
-            subnet["az"].text() or (name if _ZONE.fullmatch(name) else None),
+            subnet["az"].text() or (name if AWS_ZONE.fullmatch(name) else None),
             private=kind == "private",
+            written=subnet,
         )
         for kind in ("public", "private")
         for name, subnet in vpc["subnets"][kind].entries().items()
     )
-    return Network(availability_zones.texts(), subnets)
+    return Network(availability_zones.texts(), subnets, local_zones.texts(), vpc)
 
 
 def _zones_of(subnets: tuple[Subnet, ...]) -> tuple[str, ...]:
@@ -65,16 +74,21 @@ def group_zones(group: Field, name: str, network: Network, remarks: Remarks) -> 
     return (zones or network.zones)[:1] if group["efaEnabled"].flag() else zones
 
 
-def _subnets_of(group: Field, name: str, network: Network, remarks: Remarks) -> tuple[Subnet, ...]:
+def named_subnets(group: Field, network: Network) -> tuple[Subnet, ...]:
     private = bool(group["privateNetworking"].flag())
     # eksctl looks among the subnets of the group's kind first, as both kinds may share a key.
     ranked = sorted(network.subnets, key=lambda subnet: subnet.private != private)
-    if wanted := [item.script() for item in group["subnets"].items()]:
-        return tuple(
-            next((s for s in ranked if key in (s.name, s.id)), Subnet(key, key, None, private))
-            for key in wanted
-        )
-    usable = tuple(subnet for subnet in ranked if subnet.private == private)
+    return tuple(
+        next((s for s in ranked if key in (s.name, s.id)), Subnet(key, key, None, private))
+        for key in (item.script() for item in group["subnets"].items())
+    )
+
+
+def _subnets_of(group: Field, name: str, network: Network, remarks: Remarks) -> tuple[Subnet, ...]:
+    if named := named_subnets(group, network):
+        return named
+    private = bool(group["privateNetworking"].flag())
+    usable = tuple(subnet for subnet in network.subnets if subnet.private == private)
     if network.subnets and not usable:
         kind = "private" if private else "public"
         error = group.error(

@@ -1,0 +1,61 @@
+"""What the tags of EKS, eksctl, Karpenter and the VPC CNI say about an AWS resource."""
+
+from collections.abc import Iterable, Mapping
+
+from bayplan.inputs.aws.shapes import Tag
+
+Tags = Mapping[str, str]
+
+SCALING_GROUP = "aws:autoscaling:groupName"
+MANAGED_GROUP = "eks:nodegroup-name"
+_GROUP_KEYS = (MANAGED_GROUP, "alpha.eksctl.io/nodegroup-name", "eksctl.io/v1alpha2/nodegroup-name")
+_POOL_KEYS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
+_CLUSTER_KEYS = (
+    *("eks:cluster-name", "aws:eks:cluster-name", "eks:eks-cluster-name"),
+    "alpha.eksctl.io/cluster-name",
+)
+_CLUSTER_PREFIX = "kubernetes.io/cluster/"
+_CNI_CLUSTER_PREFIX = "cni.networking.k8s.aws/cluster/"
+
+
+def read_tags(tags: Iterable[Tag] | None) -> dict[str, str]:
+    return {tag.key: tag.value or "" for tag in tags or ()}
+
+
+def group_of(tags: Tags) -> str | None:
+    return _first(tags, _GROUP_KEYS)
+
+
+def pool_of(tags: Tags) -> str | None:
+    return _first(tags, _POOL_KEYS)
+
+
+def clusters_of(tags: Tags) -> frozenset[str]:
+    named = _first(tags, _CLUSTER_KEYS)
+    return frozenset([named] if named else _suffixes(tags, _CLUSTER_PREFIX))
+
+
+def cni_role(tags: Tags, cluster: str | None) -> bool | None:
+    """True offers a subnet for new ENIs, and False bars it."""
+    value = tags.get("kubernetes.io/role/cni")
+    if not value:
+        return None
+    if value == "0":
+        return False
+    reserved_for = _suffixes(tags, _CNI_CLUSTER_PREFIX)
+    return None if cluster and reserved_for and cluster not in reserved_for else True
+
+
+def is_private(tags: Tags) -> bool | None:
+    """By the kind of load balancer that a subnet is offered for."""
+    if "kubernetes.io/role/internal-elb" in tags:
+        return True
+    return False if "kubernetes.io/role/elb" in tags else None
+
+
+def _first(tags: Tags, keys: Iterable[str]) -> str | None:
+    return next(filter(None, map(tags.get, keys)), None)
+
+
+def _suffixes(tags: Tags, prefix: str) -> list[str]:
+    return [key.removeprefix(prefix) for key in tags if key.startswith(prefix)]
