@@ -8,6 +8,7 @@ from tests.replies import planned
 
 CASE = Path(__file__).parent / "cases" / "big-pods.yaml"
 PUBLIC = [
+    "Addresses",
     "BayplanError",
     "Cluster",
     "Explanation",
@@ -16,6 +17,8 @@ PUBLIC = [
     "Plan",
     "UsageError",
     "explain",
+    "instances",
+    "ips",
     "load",
     "plan",
 ]

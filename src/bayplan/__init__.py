@@ -11,13 +11,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bayplan.api import explain, load, plan
+    from bayplan.api import explain, instances, ips, load, plan
     from bayplan.model.cluster import Cluster
     from bayplan.model.errors import BayplanError, InputError, UsageError
     from bayplan.model.findings import Finding
-    from bayplan.model.results import Explanation, Plan
+    from bayplan.model.results import Addresses, Explanation, Plan
 
 __all__ = [
+    "Addresses",
     "BayplanError",
     "Cluster",
     "Explanation",
@@ -26,6 +27,8 @@ __all__ = [
     "Plan",
     "UsageError",
     "explain",
+    "instances",
+    "ips",
     "load",
     "plan",
 ]

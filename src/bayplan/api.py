@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
-from bayplan.inputs.load import load_cluster
+from bayplan.inputs.load import load_calculator, load_cluster, with_max_pods
 from bayplan.model.cluster import Cluster
-from bayplan.model.results import Explanation, Plan
+from bayplan.model.errors import UsageError
+from bayplan.model.results import Addresses, Explanation, Plan
 from bayplan.questions import explain as explaining
 from bayplan.questions import plan as planning
+from bayplan.questions.addresses import question as addresses
 
 Path = str | os.PathLike[str]
 
@@ -18,21 +20,48 @@ def load(
     *,
     namespace: str = "default",
     nodes: str | Sequence[str] = (),
+    cni: str | Sequence[str] = (),
+    subnets: str | Sequence[str] = (),
+    max_pods: int | None = None,
     kubernetes_version: str | None = None,
     stdin: BinaryIO | None = None,
 ) -> Cluster:
     """Reads files, folders and `-` in order, as `kubectl apply` would.
 
-    `namespace` is for objects that state none. `nodes` adds planned nodes, written as for
-    `--nodes`. Raises InputError for what cannot be read, and UsageError for a malformed
-    argument. An object that the API server would reject becomes a finding instead.
+    `namespace` is for objects that state none. `nodes`, `cni` and `subnets` are written as the
+    options of those names, and `max_pods` sets kubelet's limit on planned nodes. Raises
+    InputError for what cannot be read, and UsageError for a malformed argument. An object that
+    the API server would reject becomes a finding instead.
     """
-    return load_cluster(
+    cluster = load_cluster(
         [paths] if isinstance(paths, str | os.PathLike) else paths,
         namespace=namespace,
-        nodes=[nodes] if isinstance(nodes, str) else nodes,
+        nodes=_listed(nodes),
+        cni=_listed(cni),
+        subnets=_listed(subnets),
         kubernetes_version=kubernetes_version,
         stdin=stdin,
+    )
+    return cluster if max_pods is None else with_max_pods(cluster, max_pods)
+
+
+def instances(
+    instance_type: str,
+    *,
+    count: int = 1,
+    zones: int | Sequence[str] | None = None,
+    max_pods: int | None = None,
+    cni: str | Sequence[str] = (),
+    subnets: str | Sequence[str] = (),
+) -> Cluster:
+    """A cluster of nothing but EC2 instances of one type, for `ips` as a calculator."""
+    return load_calculator(
+        instance_type,
+        count=count,
+        zones=[zones] if isinstance(zones, str) else zones,
+        max_pods=max_pods,
+        cni=_listed(cni),
+        subnets=_listed(subnets),
     )
 
 
@@ -56,3 +85,25 @@ def explain(
     one more. Raises UsageError if the target is not in the plan.
     """
     return explaining.explain(cluster, target, namespace=namespace, seed=seed)
+
+
+def ips(
+    cluster: Cluster,
+    *,
+    pods: int | None = None,
+    steps: bool = False,
+    tune: bool = False,
+    seed: int = 0,
+) -> Addresses:
+    """Counts the addresses that each node takes from each subnet, now and at maximum size.
+
+    With `pods`, every node runs that many pods that need an address, in place of the planned
+    ones. `steps` adds the busiest node's pool pod by pod, and `tune` the settings that fit best.
+    """
+    if pods is not None and pods < 0:
+        raise UsageError(f"pods must be 0 or more, not {pods}")
+    return addresses.ips(cluster, pods=pods, steps=steps, tune=tune, seed=seed)
+
+
+def _listed(values: str | Sequence[str]) -> Sequence[str]:
+    return [values] if isinstance(values, str) else values

@@ -98,10 +98,10 @@ NODES = {
         "It asks for 10Gi of memory, and node a1 has only 6Gi left.",
         "Add nodes",
     ),
-    "nothing left": ([*TWO, deployment("web", 3, cpu=4)], "both nodes have none left", "Add nodes"),
+    "nothing left": ([*TWO, deployment("web", 3, cpu=4)], "neither node has any left", "Add nodes"),
     "a resource on no node": (
         [*TWO, deployment(limits={GPU: 1})],
-        f"1 of {GPU}, and both nodes have none",
+        f"1 of {GPU}, and neither node has any",
         f"offer {GPU}",
     ),
     "the pod limit": (
@@ -124,11 +124,16 @@ NODES = {
         "tainted",
         "Tolerate gpu:NoSchedule",
     ),
+    "the only large node is cordoned": (
+        [node("a1", 1), node("a2", unschedulable=True), deployment(cpu=2)],
+        "Only node a2 has enough cpu. Node a2 is cordoned.",
+        "Uncordon",
+    ),
     "several reasons": (
         [
             node("a1", 1),
-            node("a2", unschedulable=True),
-            *zoned("b1", "b2", taints=["x:NoExecute"]),
+            node("a2", 1, unschedulable=True),
+            *zoned("b1", "b2", cpu=1, taints=["x:NoExecute"]),
             deployment(cpu=2),
         ],
         "Of the other nodes, 1 is cordoned and 2 are tainted (x:NoExecute).",
@@ -172,7 +177,7 @@ TOPOLOGY = {
                 2, spread(ZONE, "web", nodeAffinityPolicy="Ignore"), nodeSelector={ZONE: "a"}
             ),
         ],
-        "its only node is outside its node selector",
+        "its only node is outside the pod's node selector",
         "nodeAffinityPolicy",
     ),
     "no companion": (
@@ -182,8 +187,8 @@ TOPOLOGY = {
     ),
     "a companion on a full node": (
         [*TWO, running("db", "a1", cpu=4), deployment(cpu=1, affinity=b.near(term("db")))],
-        "node b1 has none near. Of the other nodes, 1 is short of cpu.",
-        "Make room beside",
+        "Only node a1 is near a pod matching app=db. It asks for 1 CPU, and node a1 has none left.",
+        "lower the cpu requests",
     ),
     "affinity by a key on no node": (
         [*TWO, deployment(affinity=b.near(term("web", "rack")))],

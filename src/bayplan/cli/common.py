@@ -26,6 +26,15 @@ _OPTIONS = (
         help="Add planned nodes over three zones: 6:m5.large or 8:cpu=64,memory=128Gi. Repeatable.",
     ),
     click.option(
+        "--cni",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Set a variable of aws-node, such as WARM_IP_TARGET=2. Repeatable.",
+    ),
+    click.option(
+        "--subnet", multiple=True, metavar="CIDR[@ZONE]", help="A subnet for nodes. Repeatable."
+    ),
+    click.option(
         "-n",
         "--namespace",
         default="default",
@@ -69,6 +78,8 @@ def common_options(command: Command) -> Command:
 class Common:
     paths: tuple[str, ...]
     nodes: tuple[str, ...]
+    cni: tuple[str, ...]
+    subnet: tuple[str, ...]
     namespace: str
     kubernetes_version: str | None
     seed: int
@@ -77,13 +88,16 @@ class Common:
     fail_on: Literal["error", "warning", "never"]
     verbose: bool
 
-    def load(self) -> "bayplan.Cluster":
+    def load(self, *, max_pods: int | None = None) -> "bayplan.Cluster":
         if not self.paths and not self.nodes:
             raise click.UsageError("Give at least one file or folder, or - for standard input.")
         return bayplan.load(
             self.paths,
             namespace=self.namespace,
             nodes=self.nodes,
+            cni=self.cni,
+            subnets=self.subnet,
+            max_pods=max_pods,
             kubernetes_version=self.kubernetes_version,
         )
 

@@ -7,6 +7,7 @@ import sys
 import click
 
 from bayplan.cli.explain import explain
+from bayplan.cli.ips import ips
 from bayplan.cli.plan import plan
 
 
@@ -21,6 +22,7 @@ def bayplan() -> None:
 
 bayplan.add_command(plan)
 bayplan.add_command(explain)
+bayplan.add_command(ips)
 
 
 def main() -> None:

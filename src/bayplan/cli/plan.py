@@ -11,7 +11,10 @@ from bayplan.cli.common import Common, common_options, errors_reported
 @click.command(short_help="Place every pod, and report what would go wrong.")
 @common_options
 @click.option(
-    "--only", multiple=True, metavar="QUESTION,...", help="Ask only these questions: rules, fit."
+    "--only",
+    multiple=True,
+    metavar="QUESTION,...",
+    help="Ask only these questions: rules, fit, addresses.",
 )
 @click.option("--pods", is_flag=True, help="List each pod with its node, zone and rack.")
 def plan(only: tuple[str, ...], pods: bool, **options: Any) -> None:

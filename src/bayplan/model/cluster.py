@@ -49,5 +49,10 @@ class Cluster(Value, frozen=True):
     assumptions: tuple[str, ...] = ()
     """Whole sentences."""
 
+    @property
+    def lacks_nodes(self) -> bool:
+        """The input describes no node, and nothing that could add one."""
+        return not self.nodes and not any(group.autoscaler for group in self.node_groups)
+
     def __repr__(self) -> str:
         return f"<Cluster of {len(self.nodes)} nodes and {len(self.workloads)} workloads>"

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
+from bayplan.model.address_results import NodeAddresses, PoolStep, SubnetAddresses, Tuning
 from bayplan.model.findings import SEVERITIES, Finding, Severity
 from bayplan.model.frozen import Value
 from bayplan.model.quantity import Units
 from bayplan.model.selectors import Labels
 
-Status = Literal["ok", "warn", "fail", "unknown"]
+Status = Literal["ok", "warn", "fail", "unknown", "skipped"]
 
 
 class Reply(Value, frozen=True, kw_only=True):
@@ -84,8 +85,23 @@ class Plan(Reply, frozen=True, kw_only=True):
     workloads: tuple[WorkloadPlan, ...]
     zones: tuple[ZoneUse, ...]
     nodes: tuple[NodeUse, ...]
+    subnets: tuple[SubnetAddresses, ...]
+    """Empty unless *addresses* is asked of a cluster on the VPC CNI."""
     pods: tuple[PodPlacement, ...] | None
     """None unless asked for."""
+
+
+class Addresses(Reply, frozen=True, kw_only=True):
+    cluster: str | None
+    answer: Answer
+    settings: dict[str, str]
+    """aws-node's variables that decide the pools."""
+    subnets: tuple[SubnetAddresses, ...]
+    nodes: tuple[NodeAddresses, ...]
+    steps_node: str | None
+    steps: tuple[PoolStep, ...] | None
+    """None unless asked for, as is `tuning`."""
+    tuning: Tuning | None
 
 
 class NodeVerdict(Value, frozen=True):

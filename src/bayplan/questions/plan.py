@@ -6,6 +6,7 @@ from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
 from bayplan.model.results import Answer, Plan
 from bayplan.model.spelling import listed
+from bayplan.questions.addresses import question as addresses
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.fit import placement
 from bayplan.questions.rules import question as rules
@@ -14,6 +15,7 @@ from bayplan.questions.study import Study, Verdict, in_order, is_complete
 QUESTIONS: dict[str, Callable[[Study], Verdict]] = {
     "rules": rules.ask,
     "fit": fit.ask,
+    "addresses": addresses.ask,
 }
 
 
@@ -27,13 +29,14 @@ def plan(cluster: Cluster, *, only: Iterable[str] | None, seed: int, pods: bool)
     return Plan(
         complete=is_complete(findings),
         kubernetes_version=str(study.state.release.version),
-        assumptions=study.assumptions(),
+        assumptions=(*study.assumptions(), *(a for v in verdicts.values() for a in v.assumptions)),
         findings=in_order(findings),
         cluster=cluster.name,
         answers=tuple(Answer(name, v.status, v.summary) for name, v in verdicts.items()),
         workloads=placement.workload_plans(study.outcomes.values()),
         zones=placement.zone_use(nodes),
         nodes=nodes,
+        subnets=tuple(subnet for verdict in verdicts.values() for subnet in verdict.subnets),
         pods=placement.pod_placements(study.install) if pods else None,
     )
 

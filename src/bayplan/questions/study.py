@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from bayplan.model.address_results import SubnetAddresses
 from bayplan.model.cluster import Cluster
 from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding
 from bayplan.model.results import Status
@@ -36,6 +37,8 @@ class Verdict(NamedTuple):
     status: Status
     summary: str
     findings: list[Finding]
+    assumptions: tuple[str, ...] = ()
+    subnets: tuple[SubnetAddresses, ...] = ()
 
 
 def status_of(findings: Iterable[Finding]) -> Status:

@@ -6,12 +6,9 @@ Which type or group the real one would pick is not modelled, only that some new 
 from collections import Counter
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
-from bayplan.model.frozen import FrozenDict
-from bayplan.model.names import HOSTNAME
 from bayplan.model.nodes import Node, NodeGroup
 from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.growth import new_node
 from bayplan.simulation.install import Install
 from bayplan.simulation.state.pods import UNPLACED, Shape, SimPod
 
@@ -25,6 +22,7 @@ class Autoscaler:
         self._install = install
         self._state = install.state
         self.groups = [group for group in install.cluster.node_groups if group.autoscaler]
+        self._offers = [(group, each) for group in self.groups for each in group.templates]
         self._daemons = [c for c in install.queue if c.workload.kind == "DaemonSet"]
         self._members = Counter(node.group for node in install.cluster.nodes)
         self._capacity: dict[str | None, Counter[str]] = {g.name: Counter() for g in self.groups}
@@ -35,6 +33,11 @@ class Autoscaler:
         """The group of each new row."""
         self.at_limit: dict[str | None, NodeGroup] = {}
         """By workload, a group whose nodes would suit it but that may grow no further."""
+
+    def add_one_of_each(self) -> range:
+        """A node for every template, to see what they would make of a pod. Returns their rows."""
+        numbered = enumerate(self._offers, len(self.added) + 1)
+        return self._state.add_nodes(new_node(*offer, number) for number, offer in numbered)
 
     def grow(self) -> None:
         waiting = [c for c in self._install.queue if c not in self._daemons and not c.is_settled]
@@ -56,7 +59,7 @@ class Autoscaler:
         """Keeps the node if the pod fits once the node has its daemons."""
         journal = self._state.journal
         mark = journal.mark()
-        (row,) = self._state.add_nodes([_new_node(group, template, len(self.added) + 1)])
+        (row,) = self._state.add_nodes([new_node(group, template, len(self.added) + 1)])
         self._install.settle(self._daemons, preempt=False)
         self._install.scheduler.schedule([pod], preempt=False)
         if pod.row == UNPLACED:
@@ -71,14 +74,12 @@ class Autoscaler:
         """The offers that pass the checks on which other nodes have no bearing."""
         key = (pod.shape, pod.claims)
         if key not in self._shortlists:
-            offers = [(group, template) for group in self.groups for template in group.templates]
-            first = len(self.added) + 1
             with self._state.journal.trial():
-                rows = self._state.add_nodes(
-                    _new_node(*offer, number) for number, offer in enumerate(offers, first)
-                )
+                rows = self.add_one_of_each()
                 suits = self._install.scheduler.cycle(pod).passes_local_checks()[rows.start :]
-            self._shortlists[key] = [offer for offer, ok in zip(offers, suits, strict=True) if ok]
+            self._shortlists[key] = [
+                offer for offer, ok in zip(self._offers, suits, strict=True) if ok
+            ]
         return self._shortlists[key]
 
     def _has_room(self, group: NodeGroup, template: Node) -> bool:
@@ -90,9 +91,3 @@ class Autoscaler:
 
 def _one_of_each_kind(pods: list[SimPod]) -> Iterator[SimPod]:
     return iter({(pod.shape, pod.claims): pod for pod in reversed(pods)}.values())
-
-
-def _new_node(group: NodeGroup, template: Node, number: int) -> Node:
-    name = f"{group.name}-new-{number}"
-    labels = FrozenDict({**template.labels, HOSTNAME: name})
-    return replace(template, name=name, labels=labels, group=group.name)

@@ -79,12 +79,8 @@ def _place_in_queue(controller: Controller) -> tuple[bool, int, bool]:
 
 def _superseded(controller: Controller) -> list[SimPod]:
     """The running pods that a later file does away with, by a new template or a lower count."""
-    workload = controller.workload
-    if workload.template_changed and not (
-        workload.strategy and workload.strategy.type == "OnDelete"
-    ):
-        return controller.pods
-    return controller.surplus() if workload.scaled else []
+    surplus = controller.surplus() if controller.workload.scaled else []
+    return list(dict.fromkeys((*controller.outdated(), *surplus)))
 
 
 def _refuse_too_many_replicas(cluster: Cluster) -> None:

@@ -23,16 +23,19 @@ def ask(study: Study) -> Verdict:
     own = [each for each in study.outcomes.values() if not each.controller.workload.assumed]
     findings = [finding for outcome in own for finding in findings_of(outcome)]
     findings += _preemptions(study)
-    if _lacks_nodes(study):
+    if study.cluster.lacks_nodes:
         pods = counted(sum(outcome.wanted for outcome in own), "pod")
         return Verdict("unknown", f"no nodes to place {pods} on", findings)
     left_out = [f for f in (*study.cluster.findings, *gaps(study)) if f.code == NOT_MODELLED]
-    return Verdict(status_of([*findings, *left_out]), _summary(own, study), findings)
+    status = status_of([*findings, *left_out])
+    if status == "ok" and study.cluster.unplanned_workloads:
+        status = "warn"
+    return Verdict(status, _summary(own, study), findings)
 
 
 def gaps(study: Study) -> Iterator[Finding]:
     """What the placement leaves out. These hold whichever questions are asked."""
-    if _lacks_nodes(study) and not any(
+    if study.cluster.lacks_nodes and not any(
         f.object.startswith("nodegroup/") for f in study.cluster.findings
     ):
         yield Finding.at(
@@ -53,19 +56,12 @@ def gaps(study: Study) -> Iterator[Finding]:
             )
 
 
-def _lacks_nodes(study: Study) -> bool:
-    cluster = study.cluster
-    return not cluster.nodes and not any(group.autoscaler for group in cluster.node_groups)
-
-
 def findings_of(outcome: Outcome) -> Iterator[Finding]:
     controller = outcome.controller
     if controller.forbidden and outcome.not_created:
         yield _refused(outcome, controller.forbidden)
-    cluster = controller.state.cluster
-    has_nodes = cluster.nodes or any(group.autoscaler for group in cluster.node_groups)
     unmodelled = outcome.bypass and outcome.bypass.cause in _UNMODELLED_BYPASSES
-    if outcome.pending and has_nodes and not unmodelled:
+    if outcome.pending and not controller.state.cluster.lacks_nodes and not unmodelled:
         waits = outcome.waiting_for_node == len(outcome.pending)
         yield _waits_for_node(outcome) if waits else _pending(outcome)
 
@@ -93,12 +89,16 @@ def _pending(outcome: Outcome) -> Finding:
     assert cause is not None
     stuck = len(outcome.pending) - outcome.waiting_for_node
     text = f"{_share(stuck, outcome, 'stays', 'stay')} Pending"
-    if outcome.not_created and not outcome.controller.forbidden:
-        text += f", which holds back {outcome.not_created:,} more"
+    if outcome.bypass and outcome.bypass.cause == "node-name":
+        text = f"{_share(stuck, outcome, 'cannot', 'cannot')} run"
+    if outcome.held_back:
+        text += f", which holds back {outcome.held_back:,} more"
     text = " ".join([f"{text}.", cause.text, *_about_growth(outcome)])
     severity: Severity = "error"
     if outcome.fits_after_terminations:
         severity, text = "warning", f"{text} There is room once the terminating pods are gone."
+    elif workload.kind in ("Job", "CronJob") and outcome.placed:
+        severity, text = "warning", f"{text} They can run once others of the job have finished."
     elif outcome.bypass and outcome.bypass.cause == "gated":
         severity = "warning"
     source = workload.source_of(cause.rule or "")
@@ -117,7 +117,7 @@ def _about_growth(outcome: Outcome) -> Iterator[str]:
 
 
 def _waits_for_node(outcome: Outcome) -> Finding:
-    share = _share(len(outcome.pending) + outcome.not_created, outcome, "waits", "wait")
+    share = _share(len(outcome.pending) + outcome.held_back, outcome, "waits", "wait")
     groups = outcome.growing_groups
     text = f"{share} for a node"
     if groups:

@@ -37,6 +37,11 @@ class Outcome:
     def not_created(self) -> int:
         return max(self.wanted - self.placed - len(self.pending), 0)
 
+    @property
+    def held_back(self) -> int:
+        """A StatefulSet's pods that wait behind a Pending one."""
+        return 0 if self.controller.forbidden else self.not_created
+
 
 def outcomes(install: Install) -> dict[str, Outcome]:
     found = {controller.id: _outcome(controller, install) for controller in install.controllers}
@@ -77,6 +82,8 @@ def _try_with_new_nodes(stuck: list[Outcome], install: Install) -> None:
     autoscaler = Autoscaler(install)
     if not autoscaler.groups:
         return
+    if not install.cluster.nodes:
+        _blame_the_templates(stuck, autoscaler, install)
     with install.state.journal.trial():
         autoscaler.grow()
         for outcome in stuck:
@@ -87,3 +94,13 @@ def _try_with_new_nodes(stuck: list[Outcome], install: Install) -> None:
             groups = (autoscaler.added[row] for row in rows if row in autoscaler.added)
             outcome.growing_groups = list({group.name: group for group in groups}.values())
             outcome.group_at_limit = autoscaler.at_limit.get(outcome.controller.id)
+
+
+def _blame_the_templates(stuck: list[Outcome], autoscaler: Autoscaler, install: Install) -> None:
+    """With every group at zero, the only nodes to find fault with are those it could add."""
+    with install.state.journal.trial():
+        autoscaler.add_one_of_each()
+        for outcome in stuck:
+            cycle = install.scheduler.cycle(outcome.pending[0])
+            if not cycle.feasible().any():
+                outcome.cause = cause_of(Failure(cycle))

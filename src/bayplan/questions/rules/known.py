@@ -49,4 +49,5 @@ class Known:
     def fit_reports(self, workload: Workload) -> bool:
         """Whether *fit* will name it as Pending, so that one cause is not reported twice."""
         outcome = self.study.outcomes.get(workload.id)
-        return "fit" in self.study.asked and outcome is not None and bool(outcome.pending)
+        is_asked = "fit" in self.study.asked and not self.cluster.lacks_nodes
+        return is_asked and outcome is not None and bool(outcome.pending)

@@ -1,4 +1,4 @@
-"""Placement rules that the API server accepts and that then do nothing.
+"""Spread and pod affinity rules that the API server accepts and that then do nothing.
 
 A hard rule that is idle is a warning, since someone relies on it. A preferred one is a note.
 """
@@ -25,7 +25,7 @@ _LISTS = {
 }
 
 
-def _idle(workload: Workload, rule: str, name: str, hard: bool, problem: _Problem) -> Finding:
+def idle(workload: Workload, rule: str, name: str, hard: bool, problem: _Problem) -> Finding:
     return Finding.at(
         workload.source_of(rule),
         "warning" if hard else "note",
@@ -42,7 +42,7 @@ def idle_spread(known: Known) -> Iterator[Finding]:
             name = f"spread over {constraint.topology_key}"
             rule = f"topologySpreadConstraints[{index}]"
             for problem in _spread_problems(known, workload, shape, constraint):
-                yield _idle(workload, rule, name, constraint.hard, problem)
+                yield idle(workload, rule, name, constraint.hard, problem)
 
 
 def _spread_problems(
@@ -81,7 +81,7 @@ def idle_pod_affinity(known: Known) -> Iterator[Finding]:
                     rule = f"affinity.{field}.{_LISTS[hard]}[{index}]"
                     name = term.kind if hard else f"preferred {term.kind}"
                     for problem in _term_problems(known, workload, shape, as_written, term):
-                        yield _idle(workload, rule, name, hard, problem)
+                        yield idle(workload, rule, name, hard, problem)
 
 
 def _term_problems(
@@ -112,21 +112,6 @@ def _no_match(known: Known, pods: PodSet) -> str:
         return f"no pod matches {pods.selector}"
     where = f"namespace {listed(sorted(pods.namespaces))}" if pods.namespaces else "its namespaces"
     return f"the pods that match {pods.selector} are outside {where}"
-
-
-def idle_node_affinity(known: Known) -> Iterator[Finding]:
-    for workload, _ in known.workloads if known.nodes else ():
-        for preferred in workload.template.node_affinity.preferred:
-            if known.nodes.matching_term(preferred.term).any():
-                continue
-            absent = (r.key for r in preferred.term.expressions if known.no_node_has(r.key))
-            why, fix = f"no node matches {preferred.term}", "Label the nodes, or drop the term."
-            if key := next(absent, None):
-                why, fix = no_node_has(key, known.nodes)
-            problem = (f"does nothing: {why}", fix)
-            yield _idle(
-                workload, "affinity.nodeAffinity", "preferred node affinity", False, problem
-            )
 
 
 def _missing_label_keys(

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable
 
 from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.spelling import counted
-from bayplan.questions.rules import placement_rules, references
+from bayplan.questions.rules import node_rules, placement_rules, references
 from bayplan.questions.rules.known import Known
 from bayplan.questions.study import Study, Verdict, status_of
 
 CHECKS: tuple[Callable[[Known], Iterable[Finding]], ...] = (
     placement_rules.idle_spread,
     placement_rules.idle_pod_affinity,
-    placement_rules.idle_node_affinity,
+    node_rules.unmet_labels,
+    node_rules.idle_preferences,
     references.idle_budgets,
     references.idle_services,
     references.idle_autoscalers,

@@ -2,7 +2,8 @@
 
 from typing import TextIO
 
-from bayplan.model.results import Explanation, Plan, Reply
+from bayplan.model.results import Addresses, Explanation, Plan, Reply
+from bayplan.reports.text.addresses import write_addresses
 from bayplan.reports.text.explanation import write_explanation
 from bayplan.reports.text.page import Page
 from bayplan.reports.text.plan import write_plan
@@ -12,6 +13,8 @@ def print_text(reply: Reply, stream: TextIO, *, verbose: bool = False) -> None:
     page = Page(stream, verbose=verbose)
     if isinstance(reply, Plan):
         write_plan(page, reply)
+    elif isinstance(reply, Addresses):
+        write_addresses(page, reply)
     elif isinstance(reply, Explanation):
         write_explanation(page, reply)
     page.flush()

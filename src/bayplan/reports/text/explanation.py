@@ -9,7 +9,7 @@ from bayplan.model.spelling import counted, listed
 from bayplan.reports.text.findings import write_assumptions, write_findings
 from bayplan.reports.text.page import Page, Span, Styled
 
-_MOST_ROWS = 15
+_MOST_LISTED_ONE_BY_ONE = 15
 _COLUMNS = {
     "TaintToleration": "TAINTS",
     "NodeAffinity": "NODE-AFF",
@@ -56,7 +56,7 @@ def _write_scores(page: Page, nodes: Sequence[NodeVerdict]) -> None:
     if not nodes:
         return
     ranked = sorted(nodes, key=lambda node: -(node.score or 0))
-    shown = ranked if page.verbose else ranked[:_MOST_ROWS]
+    shown, hidden = page.first_rows(ranked, lambda node: -(node.score or 0))
     plugins = list(ranked[0].scores)
     rows: list[Sequence[Span]] = [
         (
@@ -69,8 +69,7 @@ def _write_scores(page: Page, nodes: Sequence[NodeVerdict]) -> None:
     page.gap()
     header = ("NODE", "SCORE", *(_COLUMNS.get(plugin, plugin) for plugin in plugins))
     page.table(header, rows, "<>" + ">" * len(plugins))
-    if len(shown) < len(ranked):
-        page.line(Styled(f"  and {len(ranked) - len(shown):,} more; -v shows all", "dim"))
+    page.more(hidden, "node")
 
 
 def _write_rejections(page: Page, nodes: Sequence[NodeVerdict]) -> None:
@@ -79,7 +78,7 @@ def _write_rejections(page: Page, nodes: Sequence[NodeVerdict]) -> None:
     by_reasons: defaultdict[str, list[str]] = defaultdict(list)
     for node in nodes:
         by_reasons[", ".join(node.reasons)].append(node.name)
-    if page.verbose or len(nodes) <= _MOST_ROWS:
+    if page.verbose or len(nodes) <= _MOST_LISTED_ONE_BY_ONE:
         rows = [(name, reasons) for reasons, names in by_reasons.items() for name in names]
     else:
         rows = [(listed(names, most=1), reasons) for reasons, names in by_reasons.items()]

@@ -1,14 +1,21 @@
-"""The parts that every reply ends with: its findings and its assumptions."""
+"""The parts that every reply has: its answers, its findings and its assumptions."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from bayplan.model.findings import SEVERITIES, Finding
-from bayplan.model.results import Reply
+from bayplan.model.results import Answer, Reply
 from bayplan.model.source import Source
 from bayplan.model.spelling import counted
 from bayplan.reports.text.page import Page, Styled
 
+_STATUSES = {
+    "ok": Styled("ok", "green"),
+    "warn": Styled("warn", "yellow"),
+    "fail": Styled("FAIL", "bold red"),
+    "unknown": Styled("?", "yellow"),
+    "skipped": Styled("-", "dim"),
+}
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _MOST_OF_ONE_CODE = {"error": 10, "warning": 10, "note": 3}
 
@@ -17,6 +24,11 @@ def tally(reply: Reply) -> str:
     counts = Counter(finding.severity for finding in reply.findings)
     parts = [counted(counts[severity], severity) for severity in SEVERITIES if counts[severity]]
     return ", ".join(parts or ["no findings"]) + ("" if reply.complete else "; incomplete")
+
+
+def write_answers(page: Page, answers: Sequence[Answer]) -> None:
+    page.gap()
+    page.table((), [(a.question, _STATUSES[a.status], a.summary) for a in answers], "<<<")
 
 
 def write_findings(page: Page, findings: Sequence[Finding]) -> None:

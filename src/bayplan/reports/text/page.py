@@ -2,12 +2,16 @@
 
 import shutil
 import textwrap
-from collections.abc import Sequence
-from typing import NamedTuple, TextIO
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TextIO, TypeVar
 
+from bayplan.model.spelling import counted
 from bayplan.reports.escaping import printable
 
+T = TypeVar("T")
+
 _WIDEST_PARAGRAPH = 110
+_MOST_ROWS = 15
 
 
 class Styled(NamedTuple):
@@ -51,6 +55,16 @@ class Page:
             columns = zip(row, align, widths, strict=True)
             self._lines.append([Styled(f"  {c.text:{how}{w}}", c.style) for c, how, w in columns])
 
+    def first_rows(self, rows: Sequence[T], urgency: Callable[[T], Any]) -> tuple[Sequence[T], int]:
+        """All in their order if they are few, or else the most urgent; and how many are hidden."""
+        if self.verbose or len(rows) <= _MOST_ROWS:
+            return rows, 0
+        return sorted(rows, key=urgency)[:_MOST_ROWS], len(rows) - _MOST_ROWS
+
+    def more(self, hidden: int, noun: str) -> None:
+        if hidden:
+            self.line(Styled(f"  and {counted(hidden, f'more {noun}')}; -v shows all", "dim"))
+
     def flush(self) -> None:
         if self._on_terminal:
             self._print_in_colour()
@@ -58,6 +72,8 @@ class Page:
         text = "".join("".join(span.text for span in line).rstrip() + "\n" for line in self._lines)
         encoding = self._stream.encoding or "utf-8"
         self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        # Here and not at exit, where a closed pipe would be reported as an error.
+        self._stream.flush()
 
     def _print_in_colour(self) -> None:
         from rich.console import Console

@@ -5,27 +5,22 @@ from collections.abc import Mapping, Sequence
 from bayplan.model.quantity import CPU, MEMORY, PODS, describe_units
 from bayplan.model.results import NodeUse, Plan, WorkloadPlan, ZoneUse
 from bayplan.model.spelling import counted
-from bayplan.reports.text.findings import tally, write_assumptions, write_findings
+from bayplan.reports.text.addresses import write_subnets
+from bayplan.reports.text.findings import tally, write_answers, write_assumptions, write_findings
 from bayplan.reports.text.page import Page, Span, Styled
 
-_STATUSES = {
-    "ok": Styled("ok", "green"),
-    "warn": Styled("warn", "yellow"),
-    "fail": Styled("FAIL", "bold red"),
-    "unknown": Styled("?", "yellow"),
-}
-_MOST_ROWS = 15
 _MOST_PLACES = 4
 
 
 def write_plan(page: Page, plan: Plan) -> None:
     page.line(Styled(f"{_subject(plan)}: {tally(plan)}", "bold"))
-    page.gap()
-    page.table((), [(a.question, _STATUSES[a.status], a.summary) for a in plan.answers], "<<<")
+    write_answers(page, plan.answers)
     write_findings(page, plan.findings)
     if plan.nodes and any(answer.question == "fit" for answer in plan.answers):
         _write_workloads(page, plan.workloads)
         _write_use(page, plan.zones, plan.nodes)
+    if any(subnet.cidr for subnet in plan.subnets):
+        write_subnets(page, plan.subnets)
     if plan.pods:
         page.gap()
         rows = [(p.pod, p.node or "Pending", p.zone or "-", p.rack or "-") for p in plan.pods]
@@ -41,16 +36,14 @@ def _subject(plan: Plan) -> str:
 
 
 def _write_workloads(page: Page, workloads: Sequence[WorkloadPlan]) -> None:
-    shown = [each for each in workloads if page.verbose or not each.assumed]
-    if not shown:
+    own = [each for each in workloads if page.verbose or not each.assumed]
+    if not own:
         return
-    hidden = 0 if page.verbose else max(len(shown) - _MOST_ROWS, 0)
-    if hidden:
-        shown = sorted(shown, key=lambda each: each.placed >= each.replicas)[:_MOST_ROWS]
+    shown, hidden = page.first_rows(own, lambda each: each.placed >= each.replicas)
     rows = [(each.name, _placed(each), _places(each, page.verbose)) for each in shown]
     page.gap()
     page.table(("WORKLOAD", "PLACED", "WHERE"), rows, "<><")
-    _write_more(page, hidden, "workload")
+    page.more(hidden, "workload")
 
 
 def _placed(workload: WorkloadPlan) -> Span:
@@ -75,12 +68,11 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 
 def _write_use(page: Page, zones: Sequence[ZoneUse], nodes: Sequence[NodeUse]) -> None:
-    hidden = 0 if page.verbose else max(len(nodes) - _MOST_ROWS, 0)
-    shown = sorted(nodes, key=_fullness, reverse=True)[:_MOST_ROWS] if hidden else nodes
+    shown, hidden = page.first_rows(nodes, lambda node: -_fullness(node))
     page.gap()
     rows = [(node.name, node.zone or "-", *_use(node)) for node in shown]
     page.table(("NODE", "ZONE", "PODS", "CPU", "", "MEMORY", ""), rows, "<<>>>>>")
-    _write_more(page, hidden, "node")
+    page.more(hidden, "node")
     if len(nodes) > len(zones) and any(zone.name for zone in zones):
         page.gap()
         rows = [(zone.name or "-", f"{zone.nodes:,}", *_use(zone)) for zone in zones]
@@ -102,8 +94,3 @@ def _use(use: NodeUse | ZoneUse) -> list[str]:
 
     cpu, memory = (f"{_share(use, resource):.0%}" for resource in (CPU, MEMORY))
     return [amounts(PODS), amounts(CPU), cpu, amounts(MEMORY), memory]
-
-
-def _write_more(page: Page, hidden: int, noun: str) -> None:
-    if hidden:
-        page.line(Styled(f"  and {counted(hidden, f'more {noun}')}; -v shows all", "dim"))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bayplan.model.pods import PodTemplate
 from bayplan.model.selectors import LabelSelector
 from bayplan.model.storage import Claim, ClaimSpec
@@ -63,6 +65,18 @@ class Controller(ABC):
     @abstractmethod
     def surplus(self) -> list[SimPod]:
         """The pods that it would delete to get down to its count."""
+
+    def outdated(self) -> list[SimPod]:
+        """The pods that it would replace because its template has changed."""
+        strategy = self.workload.strategy
+        replaces = self.workload.template_changed and not (strategy and strategy.type == "OnDelete")
+        return self.pods if replaces else []
+
+    def scale(self, replicas: int) -> None:
+        """Takes effect at the next `sync`."""
+        before = self.workload
+        self.workload = replace(before, replicas=replicas)
+        self.state.journal.record(lambda: setattr(self, "workload", before))
 
     def one_more(self) -> SimPod | Forbidden:
         """The next pod that it would create if it were scaled up, were there quota for it."""

@@ -7,6 +7,7 @@ from bayplan.model.pods import PodTemplate, Toleration
 from bayplan.model.selectors import NodeAffinity
 from bayplan.simulation.admission.policies import Forbidden
 from bayplan.simulation.arrays import Mask
+from bayplan.simulation.controllers import labels
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.scheduler.plugins.node_affinity import selected
 from bayplan.simulation.scheduler.plugins.taint_toleration import HARD_EFFECTS, count_untolerated
@@ -47,6 +48,12 @@ class DaemonSetController(Controller):
             pod.only_node = node
         self.plane.scheduler.schedule(self.pending, preempt=preempt)
 
+    def one_more(self) -> SimPod | Forbidden:
+        """No node is due one, so this is its template as written, against every node."""
+        template = labels.template_of(self.workload)
+        shape = super().admit(replace(template, tolerations=_tolerations(template)))
+        return shape if isinstance(shape, Forbidden) else self.new_pod(shape, self.workload.name)
+
     def surplus(self) -> list[SimPod]:
         """A running pod outlasts a new NoSchedule taint, but not a NoExecute one."""
         may_stay = self.allowed_nodes((NO_EXECUTE,))
@@ -61,7 +68,7 @@ class DaemonSetController(Controller):
 
     def _nodes_without_pod(self) -> list[str]:
         nodes = self.state.nodes
-        lacking = self.allowed_nodes() & ~nodes.named(p.only_node or "" for p in self.pending)
+        lacking = self.allowed_nodes() & ~nodes.named(p.only_node or "" for p in self.pods)
         lacking[[pod.row for pod in self.pods if pod.row != UNPLACED]] = False
         return [node.name for node in nodes.where(lacking)]
 

@@ -28,7 +28,9 @@ def with_labels(template: PodTemplate, labels: dict[str, str]) -> PodTemplate:
 def template_of(workload: Workload) -> PodTemplate:
     """As its controller submits it, but for the labels that differ from pod to pod."""
     if workload.kind in _REVISION_KEYS:
-        return with_labels(workload.template, {_REVISION_KEYS[workload.kind]: workload.revision})
+        generation = {"pod-template-generation": "1"} if workload.kind == "DaemonSet" else {}
+        revision = {_REVISION_KEYS[workload.kind]: workload.revision}
+        return with_labels(workload.template, revision | generation)
     if workload.kind not in ("Job", "CronJob"):
         return workload.template
     job = {"job-name": workload.name, "controller-uid": workload.revision}

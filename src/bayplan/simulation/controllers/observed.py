@@ -28,6 +28,8 @@ def observe(state: ClusterState, admission: Admission) -> list[SimPod]:
         bound = {pod: state.nodes.row_of[node] for pod, node in entries if node is not None}
         state.place(list(bound), list(bound.values()), bind=False)
     state.quotas.trust_status({shape.namespace for shape in shapes.values()})
+    if state.cluster.network is not None:
+        state.observed_load = state.load()
     return [pod for entries in alike.values() for pod, _ in entries]
 
 

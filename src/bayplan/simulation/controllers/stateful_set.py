@@ -25,11 +25,24 @@ class StatefulSetController(Controller):
             pods = self._create_with_claims(names)
             scheduler.schedule(pods, preempt=preempt)
             unplaced = [pod for pod in pods if pod.row == UNPLACED]
-            # Alike pods are created together for speed, so those behind a Pending one go again.
-            for pod in unplaced[1:] if ordered else ():
-                self.state.remove(pod)
-            if self.forbidden or (ordered and unplaced):
+            if ordered and unplaced:
+                self._withdraw(unplaced[1:])
                 return
+            if self.forbidden:
+                return
+
+    def _withdraw(self, pods: list[SimPod]) -> None:
+        """Alike pods are created together for speed. Those behind a Pending one never were."""
+        self.forbidden = None
+        for pod in pods:
+            self.state.remove(pod)
+        del self.created[len(self.created) - len(pods) :]
+        self.state.journal.record(lambda: self.created.extend(pods))
+
+    def outdated(self) -> list[SimPod]:
+        partition = self.workload.strategy.partition if self.workload.strategy else 0
+        kept = set(self._names()[:partition])
+        return [pod for pod in super().outdated() if pod.name not in kept]
 
     def surplus(self) -> list[SimPod]:
         names = set(self._names())

@@ -41,6 +41,13 @@ class Filtered:
                 counts[reason] += int(np.count_nonzero(nodes))
         return counts
 
+    def resolvable(self) -> Mask:
+        """The failing nodes on which removing pods could help."""
+        hopeful = np.zeros_like(self.feasible)
+        for blocked in self.blocked:
+            hopeful |= blocked.nodes & np.logical_not(blocked.check.unresolvable())
+        return hopeful
+
     def reasons_at(self, index: int) -> list[str]:
         found = (rejection for blocked in self.blocked for rejection in blocked.rejections)
         return [reason for reason, nodes in found if nodes[index]]

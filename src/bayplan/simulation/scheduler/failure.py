@@ -33,11 +33,24 @@ class Failure:
         parts = ["no new claims to deallocate"] if dynamic_resources else []
         if incoming.profile.preemption and incoming.template.preemption_policy == "Never":
             parts.append("preemption: not eligible due to preemptionPolicy=Never.")
+        elif incoming.profile.preemption and self._awaits_its_victims():
+            parts.append("preemption: not eligible due to a terminating pod on the nominated node.")
         elif incoming.profile.preemption:
             preemption = Preemption(self.cycle, self.filtered, earlier)
             self.candidates = preemption.tied
             parts.append(f"preemption: {self._unavailable(preemption.reasons)}")
         return "" if self.candidates else ", ".join(parts)
+
+    def _awaits_its_victims(self) -> bool:
+        """It has preempted before, and may not again while those pods are on their way out."""
+        incoming = self.cycle.incoming
+        row = incoming.nodes.row_of.get(incoming.pod.nominated_node or "")
+        if row is None or not self.filtered.resolvable()[row]:
+            return False
+        priority = incoming.shape.priority
+        return any(
+            p.terminating and p.shape.priority < priority for p in incoming.state.pods_on[row]
+        )
 
     def _unavailable(self, reasons: Counter[str] | str) -> str:
         start = f"0/{len(self.cycle.incoming.nodes.row_of)} nodes are available:"

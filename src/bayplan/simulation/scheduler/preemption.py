@@ -49,10 +49,7 @@ class Preemption:
         self.tied = [candidate for candidate in candidates if _cost(candidate) == best]
 
     def _rows_worth_trying(self, filtered: Filtered) -> Ints:
-        hopeful = np.zeros_like(filtered.feasible)
-        for blocked in filtered.blocked:
-            hopeful |= blocked.nodes & np.logical_not(blocked.check.unresolvable())
-        rows = np.flatnonzero(hopeful)
+        rows = np.flatnonzero(filtered.resolvable())
         self.reasons[NOT_HELPFUL] = len(self._state.nodes.row_of) - len(rows)
         if any(count and level < self._priority for level, count in self._state.priorities.items()):
             return rows

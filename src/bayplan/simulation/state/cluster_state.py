@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bayplan.model.cluster import Cluster
 from bayplan.model.names import NAMESPACE_NAME
+from bayplan.model.network import POD_ENI
 from bayplan.model.nodes import Node, Taint
 from bayplan.model.pods import PodTemplate
 from bayplan.model.selectors import LabelSelector
@@ -15,6 +16,8 @@ from bayplan.model.storage import Claim
 from bayplan.model.workloads import Service
 from bayplan.simulation.arrays import Ints, resized
 from bayplan.simulation.chooser import Chooser
+from bayplan.simulation.cni.address_book import AddressBook, Load
+from bayplan.simulation.cni.node_agent import Need
 from bayplan.simulation.release import Release
 from bayplan.simulation.state.budgets import Budgets
 from bayplan.simulation.state.census import Census
@@ -22,7 +25,7 @@ from bayplan.simulation.state.holdings import Attached, ClaimUse, Holdings, Moun
 from bayplan.simulation.state.indexes import SelectorIndex
 from bayplan.simulation.state.journal import Journal
 from bayplan.simulation.state.nodes import DELETED, NodeTable
-from bayplan.simulation.state.pods import UNPLACED, Holding, PodSet, Shape, SimPod
+from bayplan.simulation.state.pods import POOL_PODS, UNPLACED, Holding, PodSet, Shape, SimPod
 from bayplan.simulation.state.quotas import Charge, Quotas
 from bayplan.simulation.state.volumes import EBS_DRIVER, Volumes
 
@@ -52,6 +55,9 @@ class ClusterState:
         self._requested: dict[str, Ints] = {}
         self._shapes: dict[tuple[PodTemplate, LabelSelector | None], Shape] = {}
         self._held: dict[SimPod, list[Holding]] = {}
+        self._addresses: AddressBook | None = None
+        self.observed_load = Load((), ())
+        """What ran before the simulation changed anything."""
 
     def shape(self, template: PodTemplate, controller_selector: LabelSelector | None) -> Shape:
         """Interns an admitted template."""
@@ -67,6 +73,26 @@ class ClusterState:
         if column not in self._requested:
             self._requested[column] = np.zeros(len(self.nodes), np.int64)
         return self._requested[column]
+
+    def load(self) -> Load:
+        """Terminating pods still hold their addresses."""
+        pool, branch = (self.requested(column).tolist() for column in (POOL_PODS, POD_ENI))
+        return Load(self.nodes, list(map(Need, pool, branch)))
+
+    def addresses(self, *, after_cooldown: bool = True) -> AddressBook | None:
+        """Brings the pools up to date with the pods. None unless the cluster is on the VPC CNI.
+
+        Pools see only the pods that are there when this is called, so whoever cares about a
+        passing peak calls it at the peak.
+        """
+        if self.cluster.network is None:
+            return None
+        before = self._addresses
+        book = before or AddressBook(self.cluster.network, self.observed_load)
+        book = book.following(self.load())
+        self._addresses = book.after_cooldown() if after_cooldown else book
+        self.journal.record(lambda: setattr(self, "_addresses", before))
+        return self._addresses
 
     def claims_of(self, pod: SimPod) -> list[Claim]:
         """Those that exist."""

@@ -7,6 +7,7 @@ import msgspec
 
 from bayplan.model.frozen import Value
 from bayplan.model.names import object_id
+from bayplan.model.network import POD_ENI
 from bayplan.model.pods import PodAffinityTerm, PodTemplate
 from bayplan.model.quantity import CPU, MEMORY, PODS, to_units
 from bayplan.model.selectors import LabelSelector
@@ -20,6 +21,9 @@ from bayplan.simulation.requests import (
 
 NON_ZERO = {CPU: "non-zero cpu", MEMORY: "non-zero memory"}
 """The columns in which containers without a request count for a stand-in amount."""
+
+POOL_PODS = "pods that need a pool address"
+"""The column of pods that are neither on the host's network nor on a branch ENI."""
 
 UNPLACED = -1
 
@@ -90,6 +94,8 @@ class Shape:
             PODS: 1,
         }
         """What one placed pod adds to each column of its node."""
+        if not template.host_network and POD_ENI not in self.requests:
+            self.load[POOL_PODS] = 1
 
         self.placed: dict[SimPod, None] = {}
 

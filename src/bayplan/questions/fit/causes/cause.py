@@ -38,17 +38,17 @@ class Cause(NamedTuple):
 
 _STATES_BY_REASON = {
     node_unschedulable.REASON: "cordoned",
-    node_affinity.MISMATCH: "outside its node selector or affinity",
+    node_affinity.MISMATCH: "outside the pod's node selector or affinity",
     node_affinity.ENFORCED: "outside the scheduler profile's addedAffinity",
-    volume_zone.REASON: "out of reach of its volume",
+    volume_zone.REASON: "out of reach of the volume",
 }
 _STATES_BY_CHECK = {
-    PortsTaken: "already using its host port",
+    PortsTaken: "already using the host port",
     TooManyVolumes: "at the limit of attached volumes",
-    VolumesOutOfReach: "out of reach of its volume",
-    MissingLabel: "without a label that it spreads by",
-    TooSkewed: "closed by its spread rule",
-    NoCompanion: "away from the pods that it must be near",
+    VolumesOutOfReach: "out of reach of the volume",
+    MissingLabel: "without a label that the pod spreads by",
+    TooSkewed: "closed by the spread rule",
+    NoCompanion: "away from the pods that the pod must be near",
     DomainTaken: "closed by anti-affinity",
 }
 
@@ -70,7 +70,7 @@ def _state(blocked: Blocked, nodes: Mask) -> str:
         short = [name for name, on in check.shortages().items() if (on & nodes).any()]
         return f"short of {' or '.join('pod slots' if name == PODS else name for name in short)}"
     by_check = _STATES_BY_CHECK.get(type(check))
-    return by_check or _STATES_BY_REASON.get(check.reason, "unable to mount its volume")
+    return by_check or _STATES_BY_REASON.get(check.reason, "unable to mount the volume")
 
 
 def size(nodes: Mask) -> int:
@@ -96,10 +96,14 @@ def sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
+def nearest_key(key: str, nodes: NodeTable) -> str | None:
+    keys = nodes.cached("label keys", lambda: {key for node in nodes for key in node.labels})
+    return nearest_label_key(key, keys)
+
+
 def no_node_has(key: str, nodes: NodeTable) -> tuple[str, str]:
     """The words for a label key that is on no node, and the fix."""
-    keys = nodes.cached("label keys", lambda: {key for node in nodes for key in node.labels})
-    if near := nearest_label_key(key, keys):
+    if near := nearest_key(key, nodes):
         return f"no node has the label {key} (nearest: {near})", f"Use {near}, or label the nodes."
     return f"no node has the label {key}", "Label the nodes, or use a label that they have."
 

@@ -4,6 +4,7 @@ from bayplan.model.quantity import CPU, PODS, describe_units
 from bayplan.model.selectors import LabelSelector, Requirement
 from bayplan.model.spelling import listed
 from bayplan.questions.fit.causes.cause import Cause, agreeing, no_node_has, sentence, size, these
+from bayplan.questions.fit.causes.needs import labels_rule, wanted_labels
 from bayplan.simulation.arrays import Mask
 from bayplan.simulation.scheduler.failure import Failure
 from bayplan.simulation.scheduler.framework import Check
@@ -22,7 +23,7 @@ def tainted(failure: Failure, check: Tainted, nodes: Mask) -> Cause:
     taints = [str(taint) for taint, on in check.first_taints().items() if (on & nodes).any()]
     text = (
         f"{these(failure, nodes)} {agreeing(nodes, 'is', 'are')} tainted "
-        f"{' or '.join(taints[:3])}, which it does not tolerate"
+        f"{' or '.join(taints[:3])}, which the pod does not tolerate"
     )
     return Cause(sentence(text), f"Tolerate {taints[0]}, or add a node without that taint.")
 
@@ -41,25 +42,17 @@ def not_selected(failure: Failure, check: Check, nodes: Mask) -> Cause:
             return Cause(
                 f"Its {name} asks for {requirement}, but {problem}.", fix, rule, table.exists
             )
-    wanted = " and ".join(
-        filter(None, [str(selector) if selector.requirements else "", " or ".join(map(str, terms))])
-    )
-    rule = "nodeSelector" if selector.requirements else "affinity.nodeAffinity"
-    suited = table.meeting(selector.requirements) & table.matching(terms or None)
-    if not suited.any():
-        text = f"It asks for {wanted}, and no node has all of that."
-        return Cause(text, "Label a node, or ask for less.", rule, table.exists)
-    return _selected_but_closed(failure, wanted, suited)._replace(rule=rule)
+    names = [name for term in terms for field in term.fields for name in field.values]
+    if names and not table.named(names).any():
+        text = f"Its node affinity names {listed(names)}, and there is no such node."
+        return Cause(text, "Name a node that exists.", "affinity.nodeAffinity", table.exists)
+    text = f"It asks for {wanted_labels(incoming)}, and no node has all of that."
+    return Cause(text, "Label a node, or ask for less.", labels_rule(incoming), table.exists)
 
 
-def _selected_but_closed(failure: Failure, wanted: str, suited: Mask) -> Cause:
-    """Taints are checked before labels, so the nodes that it wants seem further from fitting."""
-    check, stopped, _ = next(b for b in failure.filtered.blocked[::-1] if (b.nodes & suited).any())
-    stopped = stopped & suited
-    why = tainted(failure, check, stopped) if isinstance(check, Tainted) else None
-    why = why or cordoned(failure, check, stopped)
-    only = f"Only {these(failure, suited)} {agreeing(suited, 'has', 'have')} {wanted}."
-    return Cause(f"{only} {why.text}", why.fix, covers=stopped | ~suited)
+def outside_profile(failure: Failure, check: Check, nodes: Mask) -> Cause:
+    text = f"{these(failure, nodes)} {agreeing(nodes, 'is', 'are')} outside the scheduler profile's"
+    return Cause(sentence(f"{text} addedAffinity"), "Widen addedAffinity, or add a node within it.")
 
 
 def _nothing_meets(requirement: Requirement, table: NodeTable) -> tuple[str, str]:
@@ -98,23 +91,24 @@ def _shortage(failure: Failure, demand: Demand, nodes: Mask) -> str:
     amount = describe_units(resource, demand.request)
     asks = f"It asks for {amount} {'CPU' if resource == CPU else f'of {resource}'}"
     has, at_most = agreeing(nodes, "has", "have"), agreeing(nodes, "only", "at most")
+    none = "neither node has any" if which == "both nodes" else f"{which} {has} none"
     if not largest:
-        return f"{asks}, and {which} {has} none."
+        return f"{asks}, and {none}."
     if largest < demand.request:
         return f"{asks}, and {which} {has} {at_most} {describe_units(resource, largest)} in all."
     free = int((demand.allocatable - demand.requested)[nodes].max())
-    left = f"{at_most} {describe_units(resource, free)}" if free > 0 else "none"
-    return f"{asks}, and {which} {has} {left} left."
+    left = f"{which} {has} {at_most} {describe_units(resource, free)}" if free > 0 else none
+    return f"{asks}, and {left} left."
 
 
 def _more_room(failure: Failure, demand: Demand, nodes: Mask) -> str:
+    largest = demand.allocatable[nodes].max()
+    if not largest and demand.resource != PODS:
+        return f"Add nodes that offer {demand.resource}."
+    if largest < demand.request:
+        return f"Lower its {demand.resource} request, or add a larger node."
     if failure.cycle.incoming.pod.only_node is not None:
         return "Give it a higher PriorityClass, so that it can preempt, or make room on the node."
     if demand.resource == PODS:
         return "Add nodes, or raise their max pods."
-    largest = demand.allocatable[nodes].max()
-    if not largest:
-        return f"Add nodes that offer {demand.resource}."
-    if largest < demand.request:
-        return f"Lower its {demand.resource} request, or add a larger node."
     return f"Add nodes, or lower the {demand.resource} requests."

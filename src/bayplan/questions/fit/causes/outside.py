@@ -2,7 +2,7 @@
 
 from bayplan.model.pods import PodTemplate
 from bayplan.model.spelling import listed
-from bayplan.questions.fit.causes.cause import Cause, sentence
+from bayplan.questions.fit.causes.cause import Cause
 from bayplan.simulation.admission.policies import Forbidden
 from bayplan.simulation.scheduler.scheduler import Bypass
 
@@ -22,11 +22,11 @@ def cause_of_forbidden(forbidden: Forbidden) -> Cause:
     if forbidden.message.startswith("exceeded quota"):
         return Cause(f"{kind} {policy} has no room left.", "Raise the quota, or ask for less.")
     if kind == "ResourceQuota":
-        text = f"{kind} {policy} needs every container to state what it limits."
+        text = f"{kind} {policy} needs every container to state the resources that it caps."
         return Cause(text, "State those requests and limits, or add a LimitRange with defaults.")
     if kind == "LimitRange":
         text = f"Its requests and limits, with the defaults of {kind} {policy}, are out of bounds."
-        return Cause(text, f"State requests and limits that {policy} allows.")
+        return Cause(text, f"State requests and limits that {kind} {policy} allows.")
     return Cause(f"Its spec contradicts its {kind}.", f"Leave those fields to the {kind}.")
 
 
@@ -43,4 +43,6 @@ def cause_of_bypass(bypass: Bypass, template: PodTemplate) -> Cause:
         case "resource-claims":
             claims = listed(template.resource_claims)
             return Cause(f"It has the dynamic resource claim {claims}, and these are not modelled.")
-    return Cause(sentence(bypass.message), "Use a nodeSelector in place of nodeName.")
+    return Cause(
+        f"It skips the scheduler: {bypass.message}.", "Use a nodeSelector in place of nodeName."
+    )

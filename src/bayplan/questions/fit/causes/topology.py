@@ -16,12 +16,14 @@ from bayplan.questions.fit.causes.cause import (
     states,
     these,
 )
+from bayplan.questions.fit.causes.needs import companions
 from bayplan.simulation.arrays import Mask
 from bayplan.simulation.scheduler.failure import Failure
 from bayplan.simulation.scheduler.plugins.inter_pod_affinity.filtering import (
     DomainTaken,
     NoCompanion,
 )
+from bayplan.simulation.scheduler.plugins.node_affinity import selected
 from bayplan.simulation.scheduler.plugins.pod_topology_spread.filtering import (
     MissingLabel,
     TooSkewed,
@@ -41,7 +43,7 @@ def missing_label(failure: Failure, check: MissingLabel, nodes: Mask) -> Cause:
             f"Its spread rule rules out every node, as {problem}.", fix, rule, table.exists
         )
     text = f"{these(failure, nodes)} {agreeing(nodes, 'lacks', 'lack')} the label {key}"
-    return Cause(sentence(f"{text}, which it must spread by"), "Label those nodes.", rule)
+    return Cause(sentence(f"{text}, which the pod must spread by"), "Label every node.", rule)
 
 
 def too_skewed(failure: Failure, check: TooSkewed, nodes: Mask) -> Cause:
@@ -86,6 +88,11 @@ def _spread_fix(failure: Failure, check: TooSkewed, behind: Mask, names: str) ->
     all_tainted = count_untolerated(incoming.nodes, incoming.template.tolerations)[behind].all()
     if all_tainted and not check.constraint.honor_node_taints:
         return "Set nodeTaintsPolicy: Honor on the constraint, so that tainted nodes do not count."
+    wanted = selected(
+        incoming.nodes, incoming.template.node_selector, incoming.required_node_affinity
+    )
+    if not wanted[behind].any():
+        return "Set nodeAffinityPolicy: Honor, so that nodes that it cannot select do not count."
     return f"Make room for it in {names}, or set whenUnsatisfiable: ScheduleAnyway."
 
 
@@ -103,8 +110,7 @@ def no_companion(failure: Failure, check: NoCompanion, nodes: Mask) -> Cause:
             problem, fix = no_node_has(term.topology_key, table)
             return Cause(f"Its pod affinity cannot be met, as {problem}.", fix, rule, table.exists)
     words = " and ".join(dict.fromkeys(domain_word(term.topology_key) for term in check.terms))
-    selectors = " and ".join(dict.fromkeys(_describe(term.targets) for term in check.terms))
-    must = f"It must share a {words} with a pod matching {selectors}"
+    must = f"It must share a {words} with a pod matching {companions(check)}"
     if check.none_placed():
         fix = "Add that workload to the input, or correct the selector or its namespaces."
         return Cause(f"{must}, and no such pod is placed.", fix, rule, table.exists)

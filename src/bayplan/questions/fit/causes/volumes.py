@@ -19,7 +19,7 @@ _ROOM_NEAR_VOLUME = "Add or free a node where the volume is; a volume does not m
 
 def refused(failure: Failure, refusal: Refusal) -> Cause:
     if refusal.claim is None:
-        text = "The matchFields of its node affinity name no node that there is."
+        text = "The matchFields of its node affinity contradict each other, or name no node."
         return Cause(text, "Name one existing node in each term.", "affinity.nodeAffinity")
     incoming = failure.cycle.incoming
     volumes, namespace = incoming.state.volumes, incoming.shape.namespace
@@ -47,7 +47,11 @@ def _unbound(claim: Claim, volumes: Volumes) -> Cause:
         return Cause(text, "Set storageClassName, or mark a StorageClass as the default.")
     if name not in volumes.classes:
         known = listed(volumes.classes)
-        fix = f"Use one of {known}, or add it to the input." if known else "Add it to the input."
+        fix = (
+            f"Use a class that is there ({known}), or add this one."
+            if known
+            else "Add it to the input."
+        )
         return Cause(f"{start}: its StorageClass {name} is not in the input.", fix)
     if not provisions(volumes.classes[name]):
         text = f"{start}: class {name} makes none, and no free PersistentVolume suits it."
@@ -92,7 +96,9 @@ def out_of_reach(failure: Failure, check: VolumesOutOfReach, nodes: Mask) -> Cau
         text = f"{which} {agreeing(nodes, 'has', 'have')} too little storage for its claim {claims}"
         return Cause(sentence(text), "Lower the claim's size, or add storage.")
     text = f"On {which}, no free volume suits its claim {claims}, and none can be made."
-    return Cause(text, "Add a PersistentVolume, or widen the class's allowedTopologies.")
+    classes = filter(None, map(incoming.state.volumes.class_of, check.delayed))
+    widen = ", or widen the class's allowedTopologies" if any(map(provisions, classes)) else ""
+    return Cause(text, f"Add a PersistentVolume{widen}.")
 
 
 def in_other_zone(failure: Failure, check: Check, nodes: Mask) -> Cause:

@@ -5,7 +5,8 @@ from typing import Any
 
 from bayplan.model.spelling import listed
 from bayplan.questions.fit.causes import nodes, topology, volumes
-from bayplan.questions.fit.causes.cause import Cause, agreeing, sentence, states, these
+from bayplan.questions.fit.causes.cause import Cause, agreeing, states, these
+from bayplan.questions.fit.causes.needs import need_behind
 from bayplan.simulation.arrays import Mask
 from bayplan.simulation.scheduler.failure import Failure
 from bayplan.simulation.scheduler.framework import Check
@@ -33,6 +34,7 @@ WRITERS: dict[type[Check] | str, Writer] = {
     node_unschedulable.REASON: nodes.cordoned,
     Tainted: nodes.tainted,
     node_affinity.NOT_NAMED: nodes.not_selected,
+    node_affinity.ENFORCED: nodes.outside_profile,
     node_affinity.MISMATCH: nodes.not_selected,
     PortsTaken: nodes.ports_taken,
     NoRoom: nodes.no_room,
@@ -53,16 +55,27 @@ def cause_of(failure: Failure) -> Cause:
         return volumes.refused(failure, failure.cycle.refusal)
     if not failure.filtered.blocked:
         return Cause("The cluster has no nodes.")
-    check, closest, _ = failure.filtered.blocked[-1]
-    writer = WRITERS.get(type(check)) or WRITERS.get(check.reason, _in_general)
-    cause = writer(failure, check, closest)
-    rest = ~closest if cause.covers is None else ~closest & ~cause.covers
+    return _cause_among(failure, failure.cycle.incoming.nodes.exists)
+
+
+def _cause_among(failure: Failure, among: Mask) -> Cause:
+    blocked = next(
+        each for each in reversed(failure.filtered.blocked) if (each.nodes & among).any()
+    )
+    check, closest = blocked.check, blocked.nodes & among
+    need = need_behind(failure, check, closest)
+    # A daemon's one node is not a choice, so nothing is said of the others.
+    if (
+        need
+        and failure.cycle.incoming.pod.only_node is None
+        and (suited := need.met_by & among).any()
+    ):
+        cause = _cause_among(failure, suited)
+        only = f"Only {these(failure, suited)} {agreeing(suited, need.singular, need.plural)}."
+        return Cause(f"{only} {cause.text}", cause.fix, cause.rule or need.rule)
+    cause = (WRITERS.get(type(check)) or WRITERS[check.reason])(failure, check, closest)
+    rest = among & ~closest if cause.covers is None else among & ~closest & ~cause.covers
     others = [f"{n:,} {'is' if n == 1 else 'are'} {state}" for n, state in states(failure, rest)]
     if not others:
         return cause
     return cause._replace(text=f"{cause.text} Of the other nodes, {listed(others)}.")
-
-
-def _in_general(failure: Failure, check: Check, stopped: Mask) -> Cause:
-    _, state = next(states(failure, stopped))
-    return Cause(sentence(f"{these(failure, stopped)} {agreeing(stopped, 'is', 'are')} {state}"))

@@ -1,0 +1,1 @@
+"""*addresses*: what each node takes from the subnets, now and at maximum size, and if they last."""

@@ -1,0 +1,93 @@
+"""*addresses* for `plan`, and the fuller answer of `ips`."""
+
+from collections.abc import Callable, Iterable
+
+from bayplan.model.address_results import SubnetAddresses
+from bayplan.model.cluster import Cluster
+from bayplan.model.findings import Finding
+from bayplan.model.network import AWS_NODE
+from bayplan.model.results import Addresses, Answer
+from bayplan.model.spelling import counted
+from bayplan.questions.addresses import tables, traps, tuning
+from bayplan.questions.addresses.subnet_findings import subnet_finding
+from bayplan.questions.addresses.survey import Survey
+from bayplan.questions.fit import findings as fit
+from bayplan.questions.study import Study, Verdict, in_order, is_complete, status_of
+
+TRAPS: tuple[Callable[[Survey], Iterable[Finding]], ...] = (
+    traps.beyond_max_pods,
+    traps.pool_ceilings,
+    traps.prefixes_without_nitro,
+    traps.overridden_settings,
+)
+
+
+def ask(study: Study) -> Verdict:
+    network = study.cluster.network
+    return _verdict(Survey(study.install, network)) if network else _off_the_vpc_cni(study.cluster)
+
+
+def _off_the_vpc_cni(cluster: Cluster) -> Verdict:
+    if any(f.object == AWS_NODE and f.code == "invalid" for f in cluster.findings):
+        return Verdict("unknown", "aws-node is invalid, so no pool is worked out", [])
+    return Verdict("skipped", "no node is on the VPC CNI", [])
+
+
+def _verdict(survey: Survey) -> Verdict:
+    now = tables.subnet_loads(survey.now)
+    maximum = now if survey.maximum is survey.now else tables.subnet_loads(survey.maximum)
+    rows = tables.subnet_table(survey, now, maximum)
+    findings = [*survey.network.findings, *(found for trap in TRAPS for found in trap(survey))]
+    for subnet, row in zip(survey.network.subnets, rows, strict=True):
+        findings += filter(None, [subnet_finding(subnet, row, now[row.name], maximum[row.name])])
+    unknown = [row for row in rows if row.usable is None and row.at_maximum.nodes]
+    status = status_of(findings)
+    return Verdict(
+        status="unknown" if unknown and status == "ok" else status,
+        summary=_summary(survey, rows, len(unknown)),
+        findings=findings,
+        assumptions=tuple(survey.assumptions()),
+        subnets=rows,
+    )
+
+
+def _summary(survey: Survey, rows: tuple[SubnetAddresses, ...], unknown: int) -> str:
+    used, wanted = sum(row.used for row in rows), sum(row.wanted for row in rows)
+    of_all = "" if unknown else f" of {sum(row.usable or 0 for row in rows):,}"
+    parts = [f"{used:,}{of_all} used" + (f", {wanted:,} wanted" if wanted > used else "")]
+    if survey.maximum is not survey.now:
+        parts.append(f"{sum(row.at_maximum.wanted for row in rows):,} at maximum size")
+    if stranded := sum(host.pods_without_address * n for host, n in survey.now.kinds.items()):
+        parts.append(f"{counted(stranded, 'pod')} without an address")
+    if unknown:
+        parts.append(f"size of {counted(unknown, 'subnet')} unknown (--subnet gives it)")
+    return "; ".join(parts)
+
+
+def ips(cluster: Cluster, *, pods: int | None, steps: bool, tune: bool, seed: int) -> Addresses:
+    study = Study(cluster, seed)
+    survey = Survey(study.install, cluster.network, pods) if cluster.network else None
+    verdict = _verdict(survey) if survey else _off_the_vpc_cni(cluster)
+    findings = [*cluster.findings, *fit.gaps(study), *verdict.findings]
+    hosts = survey.now.book.hosts if survey else {}
+    busiest = max(sorted(hosts), key=lambda row: hosts[row].need, default=None) if steps else None
+    unplaced = sum(len(outcome.pending) for outcome in study.outcomes.values())
+    about_pending = [f"No address is counted for {counted(unplaced, 'Pending pod')}."]
+    return Addresses(
+        complete=is_complete(findings),
+        kubernetes_version=str(study.state.release.version),
+        assumptions=(
+            *(study.assumptions() if pods is None else ()),
+            *verdict.assumptions,
+            *(about_pending if unplaced and survey and pods is None else ()),
+        ),
+        findings=in_order(findings),
+        cluster=cluster.name,
+        answer=Answer("addresses", verdict.status, verdict.summary),
+        settings=tuning.deciding_variables(cluster.network.cni) if cluster.network else {},
+        subnets=verdict.subnets,
+        nodes=tables.node_table(survey) if survey else (),
+        steps_node=None if busiest is None else cluster.nodes[busiest].name,
+        steps=None if busiest is None else tables.pool_steps(hosts[busiest]),
+        tuning=tuning.tune(survey) if survey and tune else None,
+    )

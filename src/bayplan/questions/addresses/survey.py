@@ -1,0 +1,107 @@
+"""The two moments that are asked about: the cluster as planned, and at its largest."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from bayplan.model.network import POD_ENI, Network
+from bayplan.model.nodes import Node
+from bayplan.model.quantity import PODS
+from bayplan.model.spelling import listed
+from bayplan.simulation.cni.address_book import AddressBook, Host, Load
+from bayplan.simulation.cni.node_agent import Need
+from bayplan.simulation.growth import grow_to_maximum
+from bayplan.simulation.install import Install
+from bayplan.simulation.state.cluster_state import ClusterState
+from bayplan.simulation.state.pods import POOL_PODS
+
+# aws-node and kube-proxy. They take a pod slot on every node, whether or not the input has them.
+_LEAST_HOST_NETWORK_PODS = 2
+
+
+@dataclass(frozen=True)
+class Moment:
+    load: Load
+    book: AddressBook
+
+    @cached_property
+    def kinds(self) -> Counter[Host]:
+        """A large cluster has few distinct hosts, so each is worked out once."""
+        return Counter(self.book.hosts.values())
+
+    @cached_property
+    def starved(self) -> set[Host]:
+        return set(filter(self.book.is_starved, self.kinds))
+
+    def nodes_with(self, hosts: set[Host]) -> list[Node]:
+        rows = sorted(row for row, host in self.book.hosts.items() if host in hosts)
+        return [self.load.nodes[row] for row in rows]
+
+
+class Survey:
+    def __init__(self, install: Install, network: Network, pods: int | None = None) -> None:
+        """With `pods`, every node is taken to run that many in place of the planned ones."""
+        state = install.state
+        self.network = network
+        self.observed = state.observed_load
+        self.cluster = install.cluster
+        self.pods = pods
+        self.pod_room = _room_for_pods(state)
+        """By row: how many pods that need an address max pods leaves room for."""
+        if pods is None:
+            self.now = Moment(
+                state.load(), state.addresses() or AddressBook(network, self.observed)
+            )
+        else:
+            load = _uniform(state, pods)
+            self.now = self.after(AddressBook(network, self.observed), load)
+        self.maximum = self.now
+        with state.journal.trial():
+            if grow_to_maximum(install):
+                load = self._filled(state) if pods is None else _uniform(state, pods)
+                self.maximum = self.after(self.now.book, load)
+
+    @staticmethod
+    def after(book: AddressBook, load: Load) -> Moment:
+        return Moment(load, book.following(load).after_cooldown())
+
+    def _filled(self, state: ClusterState) -> Load:
+        """A group only grows because its nodes are busy, so an added node is never left idle."""
+        nodes, needs = state.load()
+        pods: Counter[str | None] = Counter()
+        members = Counter(node.group for node in self.now.load.nodes)
+        for node, need in zip(*self.now.load, strict=True):
+            pods[node.group] += need.pool_pods
+        room, filled = _room_for_pods(state), list(needs)
+        for row in range(len(self.now.load.nodes), len(nodes)):
+            group = nodes[row].group
+            average = min(max(-(-pods[group] // max(members[group], 1)), 1), room[row])
+            filled[row] = needs[row]._replace(pool_pods=max(needs[row].pool_pods, average))
+        return Load(nodes, filled)
+
+    def assumptions(self) -> Iterator[str]:
+        yield "Addresses follow the VPC CNI's source; the model has not been run against AWS."
+        yield from self.network.assumptions
+        if len(self.maximum.load.nodes) > len(self.now.load.nodes) and self.pods is None:
+            yield "At maximum size, each added node runs at least its group's average of pods."
+        groups = self.cluster.node_groups
+        if unbounded := [g.name for g in groups if g.autoscaler and g.max_count is None]:
+            yield f"No maximum is known for {listed(unbounded)}, so its growth is not counted."
+        if self.network.cni != self.network.running_cni and self._has_running_nodes():
+            yield "Under the changed CNI settings, each pool is taken to be that of a fresh node."
+        if any(host.pool.scattered for host in self.now.kinds):
+            yield "Where pods leave a node, the rest pin as many ENIs and prefixes as they can."
+
+    def _has_running_nodes(self) -> bool:
+        return any(node.network and node.network.running for node in self.cluster.nodes)
+
+
+def _room_for_pods(state: ClusterState) -> list[int]:
+    on_host = state.requested(PODS) - state.requested(POOL_PODS) - state.requested(POD_ENI)
+    room = state.nodes.allocatable(PODS) - on_host.clip(min=_LEAST_HOST_NETWORK_PODS)
+    return list(room.clip(min=0).tolist())
+
+
+def _uniform(state: ClusterState, pods: int) -> Load:
+    return Load(state.nodes, [Need(min(pods, room)) for room in _room_for_pods(state)])

@@ -1,0 +1,56 @@
+"""A cluster at its largest: every node group and every HorizontalPodAutoscaler at its maximum."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from bayplan.model.frozen import FrozenDict
+from bayplan.model.names import HOSTNAME
+from bayplan.model.nodes import Node, NodeGroup
+from bayplan.model.quantity import PODS
+from bayplan.simulation.install import Install
+
+MOST_ADDED_NODES = 20_000
+"""For one group: four times what Kubernetes supports in a cluster."""
+
+
+def new_node(group: NodeGroup, template: Node, number: int) -> Node:
+    name = f"{group.name}-new-{number}"
+    labels = FrozenDict({**template.labels, HOSTNAME: name})
+    return replace(template, name=name, labels=labels, group=group.name)
+
+
+def grow_to_maximum(install: Install) -> bool:
+    """Returns whether there was anything to grow. Callers wrap it in a trial."""
+    state, cluster = install.state, install.cluster
+    nodes = [node for group in cluster.node_groups for node in _to_fill(group, cluster.nodes)]
+    if nodes:
+        state.add_nodes(nodes)
+    # More replicas than there are pod slots would only be made to stay Pending.
+    slots = int(state.nodes.allocatable(PODS).sum())
+    maxima = {hpa.target: min(hpa.max_replicas, slots) for hpa in cluster.autoscalers}
+    scaled = [c for c in install.queue if 0 < c.workload.replicas < maxima.get(c.id, 0)]
+    for controller in scaled:
+        controller.scale(maxima[controller.id])
+    if nodes or scaled:
+        install.settle([c for c in install.queue if not c.is_settled])
+    return bool(nodes or scaled)
+
+
+def _to_fill(group: NodeGroup, nodes: tuple[Node, ...]) -> Iterator[Node]:
+    """Auto Scaling keeps a group even across its zones, and a zone across its subnets."""
+    if group.max_count is None or not group.templates:
+        return
+    members = [node for node in nodes if node.group == group.name]
+    in_zone = Counter(node.zone for node in members)
+    in_subnet = Counter(map(_subnet, members))
+    for number in range(1, min(group.max_count - len(members), MOST_ADDED_NODES) + 1):
+        template = min(group.templates, key=lambda t: (in_zone[t.zone], in_subnet[_subnet(t)]))
+        in_zone[template.zone] += 1
+        in_subnet[_subnet(template)] += 1
+        yield new_node(group, template, number)
+
+
+def _subnet(node: Node) -> str | None:
+    return node.network.subnet if node.network else None
