@@ -103,6 +103,7 @@ def resized(spec: GroupSpec, reported: GroupSpec) -> GroupSpec:
         instance_types=spec.instance_types or reported.instance_types,
         type_source=spec.type_source if spec.instance_types else reported.type_source,
         zones=reported.zones or spec.zones,
+        zones_implied=spec.zones_implied and not reported.zones,
         subnets=reported.subnets or spec.subnets,
     )
 

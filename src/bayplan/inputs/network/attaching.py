@@ -49,8 +49,13 @@ def with_network(cluster: Cluster, survey: Survey) -> Cluster:
         nodes=tuple(wired.get(node.name, node) for node in cluster.nodes),
         node_groups=groups,
         network=Network(
-            *(cni.settings, cni.running, cni.variables, cni.source, subnets),
-            *(remarks.findings(), remarks.assumptions()),
+            cni=cni.settings,
+            running_cni=cni.running,
+            variables=cni.variables,
+            source=cni.source,
+            subnets=subnets,
+            findings=remarks.findings(),
+            assumptions=remarks.assumptions(),
         ),
     )
 
@@ -92,12 +97,13 @@ def _settle_zones(survey: Survey, machines: Sequence[Machine], used_zones: list[
     known, eksctl = survey.subnets, survey.described.eksctl
     loose = [each for each in known if each.zone is None and each.block]
     splits = eksctl_subnets.creates_vpc(eksctl)
-    seen = [(at, m.zone) for m in machines if (loose or splits) and m.zone and (at := m.place)]
+    clues = machines if splits or len(loose) > 1 else ()
+    seen = [(at, each.zone) for each in clues if each.zone and (at := each.place)]
     zones_in: dict[KnownSubnet | None, set[str]] = {}
-    for address, zone in seen if loose else ():
+    for address, zone in seen if len(loose) > 1 else ():
         zones_in.setdefault(known.holding(address), set()).add(zone)
     for subnet in loose:
-        if len(zones_in.get(subnet, ())) == 1 and len(loose) > 1:
+        if len(zones_in.get(subnet, ())) == 1:
             (subnet.zone,) = zones_in[subnet]
     if splits:
         seen += [(int(e.block.network_address), e.zone) for e in known if e.block and e.zone]

@@ -6,6 +6,7 @@ the common families.
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -15,19 +16,25 @@ from bayplan.model.network import POD_ENI
 from bayplan.model.nodes import Node
 
 _BY_VCPUS = ((1, 4), (2, 9), (4, 18), (8, 38))
-_CHECKED_FAMILIES = frozenset({"c5", "c5a", "m6a", "m6g", "m6gd", "m6i"})
+_CHECKED_FAMILIES = frozenset(
+    {"c5", "c5a", "c5ad", "m6a", "m6g", "m6gd", "m6i", "m7a", "m7g", "m7gd"}
+)
 _CHECKED_TYPES = frozenset(
     {"m5.large", "m5.xlarge", "m5.2xlarge", "m5.4xlarge", "m5.24xlarge", "m5a.xlarge", "r6i.xlarge"}
 )
-_EXCEPTIONS = {"a1.medium": 10, "m5zn.large": 13, "m5zn.xlarge": 29}
+_EXCEPTIONS = {"a1.medium": 10, "m5zn.large": 13, "m5zn.xlarge": 29, "m6in.metal": 106}
+_FLEX_BY_VCPUS = {2: 3, 4: 8, 8: 18, 16: 34, 32: 54}
 
 
+@cache
 def branch_limit(instance: InstanceType) -> int:
     """0 for a type that cannot have a trunk."""
     if not instance.nitro or re.match(r"t[0-9]", instance.name):
         return 0
     if instance.name in _EXCEPTIONS:
         return _EXCEPTIONS[instance.name]
+    if "-flex." in instance.name and instance.vcpus in _FLEX_BY_VCPUS:
+        return _FLEX_BY_VCPUS[instance.vcpus]
     for vcpus, limit in _BY_VCPUS:
         if instance.vcpus <= vcpus:
             return limit

@@ -1,12 +1,14 @@
 """Which subnets a group's nodes go in, where nothing shows it for the node itself."""
 
 from collections.abc import Iterable
+from ipaddress import IPv4Network
 
 from bayplan.inputs.network.known import KnownSubnet, KnownSubnets, Origin
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.nodes.spec import GroupSpec
 
 _KARPENTER_TAG = "karpenter.sh/discovery"
+_USUAL_POD_RANGE = IPv4Network("100.64.0.0/10")
 
 Place = tuple[str | None, str | None]
 """A group and a zone."""
@@ -81,5 +83,6 @@ class Chooser:
             subnet not in self._occupied,
             # A subnet that is offered to the CNI was most likely added for pods alone.
             "kubernetes.io/role/cni" in subnet.tags,
+            subnet.block is not None and subnet.block.subnet_of(_USUAL_POD_RANGE),
             subnet.private == (private is False),
         )

@@ -1,5 +1,6 @@
 """Subnets that the user gives by hand: `--subnet CIDR[@ZONE]` and a Config's `subnets`."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 
@@ -12,6 +13,7 @@ from bayplan.model.names import ZONE
 from bayplan.model.network import RESERVED_ADDRESSES
 
 ID_PREFIX = "subnet-"
+_REAL_ID = re.compile(r"subnet-[0-9a-f]{8,17}")
 
 
 def read_subnet_options(options: Sequence[str]) -> list[KnownSubnet]:
@@ -49,6 +51,7 @@ def _read_config_subnet(field: Field) -> KnownSubnet:
         raise field["used"].error(f"is {used:,}, but {block} has {usable:,} usable addresses.")
     return KnownSubnet(
         Origin.GIVEN,
+        id=name if _REAL_ID.fullmatch(name) else None,
         label=name or None,
         block=block,
         zone=read_zone(field["zone"]) if field["zone"] else None,

@@ -148,7 +148,7 @@ class KnownSubnets:
             each
             for each in self._all
             if each.origin == Origin.GIVEN and each.id is None and each.for_pods == subnet.for_pods
-            if each.zone in (None, subnet.zone or zone)
+            if each.block and each.zone in (None, subnet.zone or zone)
         ]
         return given[0] if len(given) == 1 else subnet
 

@@ -29,10 +29,7 @@ class Machine:
     running: bool
     instance: Instance | None
     address: str | None
-
-    @property
-    def zone(self) -> str | None:
-        return self.node.zone or (self.instance.zone if self.instance else None)
+    zone: str | None
 
     @property
     def place(self) -> int | None:
@@ -85,7 +82,8 @@ def find_machines(cluster: Cluster, survey: Survey) -> tuple[list[Machine], list
             sentence = "The nodes that AWS reports for {} are taken to be running already."
             survey.remarks.assume(sentence, node.group or "")
         address = address or (instance.address if instance else None)
-        machines.append(Machine(node, type, running, instance, address))
+        zone = node.zone or (instance.zone if instance else None)
+        machines.append(Machine(node, type, running, instance, address, zone))
     return machines, unknown
 
 
@@ -100,6 +98,8 @@ class _Instances:
         }
 
     def of(self, node: Node, address: str | None) -> Instance | None:
+        if not (self._by_id or self._ownerless):
+            return None
         id = instance_id(node.provider_id)
         found = self._by_id.get(id) if id else self._by_host.get(node.name.partition(".")[0])
         if primary := self._ownerless.pop(address, None):

@@ -69,7 +69,7 @@ def survey_vpc(
     eni_configs = read_eni_configs(piles.network_objects, described.eksctl, known)
     known.refuse_overlaps()
     outline = Outline(
-        specs=tuple(_in_zones_of_subnets(spec, known) for spec in groups.specs),
+        specs=tuple(_in_zones_of_subnets(spec, known, described.remarks) for spec in groups.specs),
         memberships=groups.memberships,
         zones=_zones(each for each in known if each.origin <= Origin.EKSCTL),
         seen_zones=_seen_zones(known),
@@ -77,8 +77,19 @@ def survey_vpc(
         without_aws_node=rival is not None,
     )
     return Survey(
-        *(piles, applied, described, options, cni, manifest is not None, rival, replies),
-        *(groups, known, eni_configs, outline, remarks),
+        piles=piles,
+        applied=applied,
+        described=described,
+        options=options,
+        cni=cni,
+        shows_aws_node=manifest is not None,
+        other_cni=rival,
+        replies=replies,
+        groups=groups,
+        subnets=known,
+        eni_configs=eni_configs,
+        outline=outline,
+        remarks=remarks,
     )
 
 
@@ -137,12 +148,18 @@ def _check_config_groups(described: Descriptions, known: KnownSubnets) -> None:
                 )
 
 
-def _in_zones_of_subnets(spec: GroupSpec, known: KnownSubnets) -> GroupSpec:
+def _in_zones_of_subnets(spec: GroupSpec, known: KnownSubnets, remarks: Remarks) -> GroupSpec:
     zones = [subnet.zone if (subnet := known.named(name)) else None for name in spec.subnets]
+    if spec.zones_implied and not zones:
+        zones = [s.zone for s in known if s.origin == Origin.EKSCTL and s.private == spec.private]
+    if spec.zones_implied and not all(zones):
+        sentence = "The input does not give the zone of every subnet of {}; add `az` to each."
+        remarks.assume(sentence, spec.name)
     if not zones or not all(zones):
         return spec
     allowed = tuple(dict.fromkeys(filter(None, zones)))
-    return replace(spec, zones=tuple(zone for zone in spec.zones if zone in allowed) or allowed)
+    stated = () if spec.zones_implied else tuple(zone for zone in spec.zones if zone in allowed)
+    return replace(spec, zones=stated or allowed)
 
 
 def _zones(subnets: Iterable[KnownSubnet]) -> tuple[str, ...]:

@@ -73,8 +73,7 @@ class Wiring:
 
     def _node(self, machine: Machine, subnet: KnownSubnet) -> Node:
         enis = self._enis(machine)
-        others = (self._known.named(eni.subnet) for eni in enis or () if eni.role != "unmanaged")
-        seen = next((each for each in others if each is not subnet), None) if enis else None
+        seen = self._other_subnet(enis, subnet) if enis else None
         pod_subnet = self._pod_subnet(machine.node, subnet, seen)
         own = (subnet, pod_subnet) if pod_subnet else (subnet,)
         if not machine.running:
@@ -82,6 +81,10 @@ class Wiring:
         elif not (machine.instance and any(each.listed for each in machine.instance.interfaces)):
             self.unlisted.update(own)
         return self._wired(machine.node, machine.type, subnet, pod_subnet, machine.running, enis)
+
+    def _other_subnet(self, enis: Sequence[Eni], own: KnownSubnet) -> KnownSubnet | None:
+        names = (each.subnet for each in enis if each.role != "unmanaged")
+        return next((self._known.named(name) for name in names if name != own.name), None)
 
     def _enis(self, machine: Machine) -> tuple[Eni, ...] | None:
         """Without the primary one, a listing of them is evidently incomplete."""

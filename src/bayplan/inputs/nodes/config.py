@@ -108,6 +108,7 @@ def amend(spec: GroupSpec, group: Field) -> GroupSpec:
         kubelet=spec.kubelet.overlaid(kubelet),
         labels=FrozenDict(spec.labels | labels),
         boot_labels=tuple(key for key in spec.boot_labels if key not in labels),
+        zones_implied=spec.zones_implied and not group["zones"],
         **{name: read(group[key]) for key, (name, read) in _REPLACED.items() if group[key]},
     )
     if group["instanceType"]:

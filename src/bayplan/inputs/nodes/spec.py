@@ -59,6 +59,8 @@ class GroupSpec(Value, frozen=True):
     taints: tuple[Taint, ...] = ()
     zones: tuple[str, ...] = ()
     """Empty stands for the cluster's zones."""
+    zones_implied: bool = False
+    """`zones` are only those of its subnets, as far as eksctl's file gives them."""
     placement_group: str | None = None
     subnets: tuple[str, ...] = ()
     """Their ids or names. Empty stands for any that suit."""

@@ -25,6 +25,7 @@ _SET_BY_LAUNCH_TEMPLATE = (
     *("instanceType", "ami", "volumeSize", "maxPodsPerNode", "placement"),
     *("preBootstrapCommands", "overrideBootstrapCommand"),
 )
+_LIMIT_ZONES = ("availabilityZones", "localZones", "efaEnabled")
 _REFUSED_BY_FAMILY = {
     eks.BOTTLEROCKET: ("kubeletExtraConfig", "preBootstrapCommands", "overrideBootstrapCommand"),
     eks.WINDOWS: ("kubeletExtraConfig", "overrideBootstrapCommand"),
@@ -61,6 +62,7 @@ class GroupReader:
             labels=FrozenDict(self._automatic_labels() | self._labels()),
             taints=self._taints(),
             zones=group_zones(group, self.name, self.network, self.remarks),
+            zones_implied=not any(group[key].value for key in _LIMIT_ZONES),
             placement_group=self._placement_group(),
             subnets=tuple(each.id or each.label for each in named_subnets(group, self.network)),
             private=bool(group["privateNetworking"].flag()),

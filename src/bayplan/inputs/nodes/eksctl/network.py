@@ -65,11 +65,7 @@ def group_zones(group: Field, name: str, network: Network, remarks: Remarks) -> 
             complaint = f"names {listed(foreign)}, but the cluster is in {listed(known, 8)}."
             remarks.invalid(group_id(name), group["availabilityZones"].error(complaint))
         return zones
-    subnets = _subnets_of(group, name, network, remarks)
-    if not all(subnet.zone for subnet in subnets):
-        sentence = "The input does not give the zone of every subnet of {}; add `az` to each."
-        remarks.assume(sentence, name)
-    zones = _zones_of(subnets)
+    zones = _zones_of(_subnets_of(group, name, network, remarks))
     # An EFA group lives in a single subnet.
     return (zones or network.zones)[:1] if group["efaEnabled"].flag() else zones
 
