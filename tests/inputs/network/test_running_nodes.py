@@ -113,6 +113,12 @@ def test_pieces_cut_out_by_query_are_put_together_again(load):
     assert subnets(cluster, "other_tenants")["subnet-a"] == 0
 
 
+def test_enis_of_an_instance_that_matches_no_node_are_pointed_out(load):
+    cluster = load([[PRIMARY, SECOND]], nodes=["1:m5.large"], subnets=["10.0.0.0/24"])
+    assert subnets(cluster, "other_tenants") == {"subnet-a": 27}
+    assert assumes(cluster, "other tenants: i-n1")
+
+
 def test_a_group_that_aws_reports_is_running_up_to_its_reported_size(load):
     cluster = load(
         [eksctl_group()], subnet(free=100), config("nodeGroups: [{name: web, count: 5}]")

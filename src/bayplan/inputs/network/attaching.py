@@ -86,7 +86,9 @@ def _without_network(
     if why_not is None:
         # A mistake in aws-node's settings is one whatever the nodes are.
         findings += (*filter(None, [survey.cni.refusal]), *survey.remarks.findings())
-    if (why_not or not has_ec2) and (_has_settings(survey) or survey.replies.subnets):
+    if (why_not or not has_ec2) and (
+        _has_settings(survey) or survey.replies.subnets or survey.replies.interfaces
+    ):
         why = why_not or "no node is an EC2 instance that the VPC CNI serves"
         assumptions += (f"Subnets and the CNI's settings play no part, as {why}.",)
     return replace(cluster, findings=findings, assumptions=assumptions)
@@ -146,6 +148,10 @@ def _subnets(survey: Survey, wiring: Wiring, machines: Sequence[Machine]) -> tup
         if subnet.origin == Origin.GIVEN and subnet not in kept:
             remarks.assume("No node or pod would use {}.", subnet.name)
     node_instances = {each.instance.id for each in machines if each.instance}
+    for each in survey.replies.interfaces:
+        if each.made_by_cni and each.instance not in node_instances:
+            sentence = "Instances that run aws-node but match no node count as other tenants: {}."
+            remarks.assume(sentence, each.instance or "")
     usage = Usage(known, survey.replies, node_instances, wiring.unlisted)
     usage.report(kept, remarks)
     unobserved = [each for each in kept if usage.used(each) is None]
