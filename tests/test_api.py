@@ -15,12 +15,14 @@ PUBLIC = [
     "Finding",
     "InputError",
     "Plan",
+    "Rollout",
     "UsageError",
     "explain",
     "instances",
     "ips",
     "load",
     "plan",
+    "rollout",
 ]
 
 

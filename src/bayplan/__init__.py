@@ -11,11 +11,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bayplan.api import explain, instances, ips, load, plan
+    from bayplan.api import explain, instances, ips, load, plan, rollout
     from bayplan.model.cluster import Cluster
     from bayplan.model.errors import BayplanError, InputError, UsageError
     from bayplan.model.findings import Finding
-    from bayplan.model.results import Addresses, Explanation, Plan
+    from bayplan.model.results import Addresses, Explanation, Plan, Rollout
 
 __all__ = [
     "Addresses",
@@ -25,12 +25,14 @@ __all__ = [
     "Finding",
     "InputError",
     "Plan",
+    "Rollout",
     "UsageError",
     "explain",
     "instances",
     "ips",
     "load",
     "plan",
+    "rollout",
 ]
 
 _HOMES = ("model.errors", "model.findings", "model.results", "model.cluster", "api")

@@ -7,10 +7,13 @@ from typing import BinaryIO
 from bayplan.inputs.load import load_calculator, load_cluster, with_max_pods
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
-from bayplan.model.results import Addresses, Explanation, Plan
+from bayplan.model.results import Addresses, Explanation, Plan, Rollout
 from bayplan.questions import explain as explaining
 from bayplan.questions import plan as planning
 from bayplan.questions.addresses import question as addresses
+from bayplan.questions.limits import limits_for
+from bayplan.questions.rollout import command as rolling
+from bayplan.questions.study import Progress, Study, quietly
 
 Path = str | os.PathLike[str]
 
@@ -66,14 +69,26 @@ def instances(
 
 
 def plan(
-    cluster: Cluster, *, only: str | Iterable[str] | None = None, seed: int = 0, pods: bool = False
+    cluster: Cluster,
+    *,
+    only: str | Iterable[str] | None = None,
+    seed: int = 0,
+    pods: bool = False,
+    runs: int = 20,
+    max_memory: float | None = None,
+    max_cpu: float | None = None,
+    progress: Progress = quietly,
 ) -> Plan:
     """Places the workloads and asks every question, or `only` those named.
 
-    The seed settles what Kubernetes leaves to chance. With `pods`, every pod is listed.
+    The seed settles what Kubernetes leaves to chance. With `pods`, every pod is listed. The other
+    arguments are as for `rollout`.
     """
-    names = [only] if isinstance(only, str) else only
-    return planning.plan(cluster, only=names, seed=seed, pods=pods)
+    asked = planning.chosen([only] if isinstance(only, str) else only)
+    limits = limits_for(cluster, max_memory, max_cpu)
+    _require_at_least(1, runs=runs)
+    study = Study(cluster, seed, asked, runs=runs, limits=limits, progress=progress)
+    return planning.plan(study, pods=pods)
 
 
 def explain(
@@ -100,9 +115,41 @@ def ips(
     With `pods`, every node runs that many pods that need an address, in place of the planned
     ones. `steps` adds the busiest node's pool pod by pod, and `tune` the settings that fit best.
     """
-    if pods is not None and pods < 0:
-        raise UsageError(f"pods must be 0 or more, not {pods}")
+    _require_at_least(0, pods=pods)
     return addresses.ips(cluster, pods=pods, steps=steps, tune=tune, seed=seed)
+
+
+def rollout(
+    cluster: Cluster,
+    target: str,
+    *,
+    namespace: str = "default",
+    replicas: int | None = None,
+    times: int = 1,
+    max_memory: float | None = None,
+    max_cpu: float | None = None,
+    steps: bool = False,
+    runs: int = 20,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Rollout:
+    """Plays a workload's next update, or with `replicas` a change of scale, and bounds it.
+
+    `max_memory` and `max_cpu` are shares of a node's capacity; memory's is 0.9 unless a Config
+    says otherwise. `times` adds the drift over that many updates in a row, and `steps` one run in
+    full. `progress` is called now and then with what is being done, how much, and of how much.
+    """
+    _require_at_least(0, replicas=replicas)
+    _require_at_least(1, times=times, runs=runs)
+    limits = limits_for(cluster, max_memory, max_cpu)
+    request = rolling.Request(target, namespace, replicas, times, limits, steps, runs, seed)
+    return rolling.rollout(cluster, request, progress)
+
+
+def _require_at_least(least: int, **numbers: int | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and number < least:
+            raise UsageError(f"{name} must be {least} or more, not {number}")
 
 
 def _listed(values: str | Sequence[str]) -> Sequence[str]:

@@ -74,6 +74,28 @@ def common_options(command: Command) -> Command:
     return command
 
 
+def limit_options(command: Command) -> Command:
+    limits = {"--max-cpu": ("CPU", "none"), "--max-memory": ("memory", "90%")}
+    for name, (resource, default) in limits.items():
+        text = f"How much of a node's {resource} a rollout may request.  [default: {default}]"
+        command = click.option(name, metavar="PERCENT", callback=_share, help=text)(command)
+    return command
+
+
+def _share(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """Reads `85%`, and also `85` and `0.85`."""
+    if text is None:
+        return None
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = 0
+    share = number / 100 if text.endswith("%") or number > 1 else number
+    if not 0 < share <= 1:
+        raise click.BadParameter(f"{text!r} is not a percentage such as 85%")
+    return share
+
+
 @dataclass(frozen=True)
 class Common:
     paths: tuple[str, ...]

@@ -9,6 +9,7 @@ import click
 from bayplan.cli.explain import explain
 from bayplan.cli.ips import ips
 from bayplan.cli.plan import plan
+from bayplan.cli.rollout import rollout
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -23,6 +24,7 @@ def bayplan() -> None:
 bayplan.add_command(plan)
 bayplan.add_command(explain)
 bayplan.add_command(ips)
+bayplan.add_command(rollout)
 
 
 def main() -> None:

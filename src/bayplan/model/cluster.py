@@ -42,6 +42,8 @@ class Cluster(Value, frozen=True):
     storage: Storage = Storage()
     network: Network | None = None
     """None unless the cluster is on the VPC CNI."""
+    memory_limit: float | None = None
+    """The share of a node's memory that a `Config` allows requests to reach."""
     profiles: tuple[Profile, ...] = (Profile(),)
 
     findings: tuple[Finding, ...] = ()

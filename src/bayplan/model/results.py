@@ -6,6 +6,7 @@ from bayplan.model.address_results import NodeAddresses, PoolStep, SubnetAddress
 from bayplan.model.findings import SEVERITIES, Finding, Severity
 from bayplan.model.frozen import Value
 from bayplan.model.quantity import Units
+from bayplan.model.rollout_results import Drift, Finishes, Placement, Range, RolloutFigures
 from bayplan.model.selectors import Labels
 
 Status = Literal["ok", "warn", "fail", "unknown", "skipped"]
@@ -87,6 +88,7 @@ class Plan(Reply, frozen=True, kw_only=True):
     nodes: tuple[NodeUse, ...]
     subnets: tuple[SubnetAddresses, ...]
     """Empty unless *addresses* is asked of a cluster on the VPC CNI."""
+    rollouts: tuple[RolloutFigures, ...]
     pods: tuple[PodPlacement, ...] | None
     """None unless asked for."""
 
@@ -134,3 +136,30 @@ class Explanation(Reply, frozen=True, kw_only=True):
     fix: str | None
     preemption: Preemption | None
     nodes: tuple[NodeVerdict, ...]
+
+
+class Rollout(Reply, frozen=True, kw_only=True):
+    """The fields that it shares with `RolloutFigures` are described there."""
+
+    name: str
+    event: str
+    finishes: Finishes
+    runs: int
+    stuck_runs: int
+    blocked_by: str | None
+    stuck_witness: tuple[str, ...] | None
+    searched_out: bool
+    fewest_serving: Range
+    peak_pods_per_node: Range
+    peak_memory: Range
+    peak_cpu: Range
+    final_pods_per_node: Range
+    final_skew: dict[str, Range]
+    peak_addresses: dict[str, int]
+    start: Placement
+    final: Placement | None
+    """Of the first seeded run that finishes."""
+    drift: tuple[Drift, ...]
+    """Empty unless more than one update is asked for."""
+    steps: tuple[str, ...] | None
+    """The first seeded run from start to end, if asked for."""

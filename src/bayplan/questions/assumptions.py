@@ -35,10 +35,7 @@ def _about_the_scheduler(install: Install) -> Iterator[str]:
 def _about_workloads(install: Install) -> Iterator[str]:
     changed = [workload.id for workload in install.cluster.workloads if workload.template_changed]
     if changed:
-        yield (
-            f"The template of {listed(changed)} changes. The new pods are placed once the old "
-            "ones are gone; the steps of the update are not played."
-        )
+        yield f"The placement is that after one seeded run of the update of {listed(changed)}."
     stranded = [c.id for c in install.controllers if c.workload.assumed and not c.is_settled]
     if stranded and install.cluster.nodes:
         yield f"Assumed add-ons that do not fit raise no finding: {listed(stranded)}."

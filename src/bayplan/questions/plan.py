@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
-from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
+from bayplan.model.findings import Finding
 from bayplan.model.results import Answer, Plan
 from bayplan.model.spelling import listed
 from bayplan.questions.addresses import question as addresses
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.fit import placement
+from bayplan.questions.rollout import question as rollout
 from bayplan.questions.rules import question as rules
 from bayplan.questions.study import Study, Verdict, in_order, is_complete
 
@@ -16,11 +17,12 @@ QUESTIONS: dict[str, Callable[[Study], Verdict]] = {
     "rules": rules.ask,
     "fit": fit.ask,
     "addresses": addresses.ask,
+    "rollout": rollout.ask,
 }
 
 
-def plan(cluster: Cluster, *, only: Iterable[str] | None, seed: int, pods: bool) -> Plan:
-    study = Study(cluster, seed, _chosen(only))
+def plan(study: Study, *, pods: bool) -> Plan:
+    cluster = study.cluster
     verdicts = {name: QUESTIONS[name](study) for name in study.asked}
     # What reading found is reported whatever is asked, since it says what the plan leaves out.
     findings = [*cluster.findings, *fit.gaps(study)]
@@ -30,18 +32,27 @@ def plan(cluster: Cluster, *, only: Iterable[str] | None, seed: int, pods: bool)
         complete=is_complete(findings),
         kubernetes_version=str(study.state.release.version),
         assumptions=(*study.assumptions(), *(a for v in verdicts.values() for a in v.assumptions)),
-        findings=in_order(findings),
+        findings=in_order(_without_echoes(findings, study)),
         cluster=cluster.name,
         answers=tuple(Answer(name, v.status, v.summary) for name, v in verdicts.items()),
         workloads=placement.workload_plans(study.outcomes.values()),
         zones=placement.zone_use(nodes),
         nodes=nodes,
         subnets=tuple(subnet for verdict in verdicts.values() for subnet in verdict.subnets),
+        rollouts=tuple(each for verdict in verdicts.values() for each in verdict.rollouts),
         pods=placement.pod_placements(study.install) if pods else None,
     )
 
 
-def _chosen(only: Iterable[str] | None) -> list[str]:
+def _without_echoes(findings: list[Finding], study: Study) -> list[Finding]:
+    """The pod that a stuck update leaves Pending, or cannot create, is not a second fault."""
+    reported = {finding.object for finding in findings if finding.code == "rollout-stuck"}
+    stuck = reported & {controller.id for controller in study.install.stuck}
+    echoes = ("pending", "quota-exceeded")
+    return [each for each in findings if each.object not in stuck or each.code not in echoes]
+
+
+def chosen(only: Iterable[str] | None) -> list[str]:
     wanted = set(QUESTIONS if only is None else only)
     unknown = sorted(wanted - QUESTIONS.keys())
     if unknown or not wanted:

@@ -1,6 +1,6 @@
 """What every question starts from: the cluster, installed once with the seed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,15 +8,37 @@ from bayplan.model.address_results import SubnetAddresses
 from bayplan.model.cluster import Cluster
 from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding
 from bayplan.model.results import Status
+from bayplan.model.rollout_results import RolloutFigures
 from bayplan.questions.assumptions import engine_assumptions
 from bayplan.questions.fit.outcomes import Outcome, outcomes
+from bayplan.questions.limits import NO_LIMITS, Limits
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.install import Install
 
+Progress = Callable[[str, int, int], None]
+"""Told what is being worked on, how much of it is done, and how much there is."""
+
+
+def quietly(work: str, done: int, total: int) -> None:
+    """Shows no progress."""
+
 
 class Study:
-    def __init__(self, cluster: Cluster, seed: int, asked: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        seed: int,
+        asked: Iterable[str] = (),
+        *,
+        runs: int = 1,
+        limits: Limits = NO_LIMITS,
+        progress: Progress = quietly,
+    ) -> None:
         self.cluster = cluster
+        self.seed = seed
+        self.runs = runs
+        self.limits = limits
+        self.progress = progress
         self.asked = tuple(asked)
         self.install = Install(cluster, SeededChooser(seed))
         self.install.run()
@@ -39,6 +61,7 @@ class Verdict(NamedTuple):
     findings: list[Finding]
     assumptions: tuple[str, ...] = ()
     subnets: tuple[SubnetAddresses, ...] = ()
+    rollouts: tuple[RolloutFigures, ...] = ()
 
 
 def status_of(findings: Iterable[Finding]) -> Status:

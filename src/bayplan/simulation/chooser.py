@@ -4,7 +4,7 @@ from collections.abc import Sized
 from random import Random
 from typing import Literal, Protocol
 
-Choice = Literal["node", "preemption-start", "preemption-node", "volume-zone"]
+Choice = Literal["node", "preemption-start", "preemption-node", "volume-zone", "victim", "duration"]
 
 
 class Chooser(Protocol):

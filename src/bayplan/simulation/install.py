@@ -1,11 +1,12 @@
 """Applies a cluster's workloads to its nodes, and runs until nothing more can be placed.
 
 All workloads are taken to arrive at once. DaemonSets go first, since a node has its daemons
-before anything else; then higher priority before lower; then the order of the input.
+before anything else; then higher priority before lower; then the order of the input. Updates of
+workloads that already run are played last, one after the other.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import InputError
@@ -16,6 +17,8 @@ from bayplan.simulation.controllers import CONTROLLERS
 from bayplan.simulation.controllers.base import Controller, ControlPlane
 from bayplan.simulation.controllers.labels import selects_by_identity
 from bayplan.simulation.controllers.observed import observe
+from bayplan.simulation.rollouts import update_for
+from bayplan.simulation.rollouts.timeline import play
 from bayplan.simulation.scheduler.scheduler import Scheduler
 from bayplan.simulation.state.cluster_state import ClusterState
 from bayplan.simulation.state.pods import SimPod
@@ -43,12 +46,48 @@ class Install:
             for workload in cluster.workloads
         ]
         self.queue = sorted(self.controllers, key=_place_in_queue)
+        self.stuck: list[Controller] = []
+        """Those whose update to a changed template did not finish."""
 
     def run(self) -> None:
+        for _ in self.changes():
+            pass
+
+    def changes(self) -> Iterator[Controller]:
+        """Runs the install, pausing just before each update of a running workload is played."""
         for controller in self.controllers:
-            for pod in _superseded(controller):
+            for pod in controller.surplus() if controller.workload.scaled else ():
                 self.state.remove(pod)
-        self.settle(self.queue)
+        updated = [c for c in self.queue if c.workload.template_changed and c.pods]
+        self.settle([c for c in self.queue if c not in updated])
+        for controller in updated:
+            self.make_steady(controller)
+            yield controller
+            self._update(controller)
+        if updated:
+            self.settle([c for c in self.queue if c not in self.stuck])
+
+    def make_steady(self, controller: Controller) -> None:
+        """An update is played from when the last change has ended."""
+        for pod in controller.created:
+            if pod.exists and pod.terminating:
+                self.state.remove(pod)
+        # A Deployment that is scaled up and changed at once scales its old ReplicaSet first.
+        lacking = controller.wanted - len(controller.pods)
+        if controller.workload.kind == "Deployment" and controller.pods and lacking > 0:
+            pods = controller.create(controller.pods[0].shape, controller.next_names(lacking))
+            self.scheduler.schedule(pods)
+
+    def _update(self, controller: Controller) -> None:
+        if update := update_for(controller):
+            rollout = update(controller)
+            play(rollout)
+            if not rollout.is_finished:
+                self.stuck.append(controller)
+        elif controller.workload.kind == "Rollout":
+            # Argo's steps are not modelled, only where they end.
+            for pod in controller.pods:
+                self.state.remove(pod)
 
     def all_pods(self, *, gone_too: bool = False) -> list[SimPod]:
         """Workload by workload, and then the fixed load."""
@@ -75,12 +114,6 @@ def _place_in_queue(controller: Controller) -> tuple[bool, int, bool]:
     kind, shape = controller.workload.kind, controller.shape
     priority = 0 if isinstance(shape, Forbidden) else shape.priority
     return (kind != "DaemonSet", -priority, kind == "CronJob")
-
-
-def _superseded(controller: Controller) -> list[SimPod]:
-    """The running pods that a later file does away with, by a new template or a lower count."""
-    surplus = controller.surplus() if controller.workload.scaled else []
-    return list(dict.fromkeys((*controller.outdated(), *surplus)))
 
 
 def _refuse_too_many_replicas(cluster: Cluster) -> None:

@@ -186,6 +186,7 @@ def _with_fleet(cluster: Cluster, fleet: Fleet) -> Cluster:
         eks=cluster.eks or fleet.eks,
         nodes=fleet.nodes,
         node_groups=fleet.groups,
+        memory_limit=fleet.memory_limit,
         workloads=(*fleet.addons, *here),
         unplanned_workloads=(*cluster.unplanned_workloads, *elsewhere),
         services=(*(each for each in fleet.services if each.id not in given), *cluster.services),

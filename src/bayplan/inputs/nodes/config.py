@@ -46,6 +46,7 @@ class Config(Value, frozen=True):
     cni: FrozenDict[str, Field] = EMPTY
     subnets: tuple[Field, ...] = ()
     """The list of each `Config` that has one."""
+    memory_limit: float | None = None
 
 
 def read_configs(documents: Iterable[Document]) -> Config:
@@ -57,6 +58,7 @@ def read_configs(documents: Iterable[Document]) -> Config:
             later.slots + merged.slots,
             FrozenDict(merged.cni | later.cni),
             merged.subnets + later.subnets,
+            later.memory_limit or merged.memory_limit,
         )
     return merged
 
@@ -66,13 +68,13 @@ def _read_config(root: Field) -> Config:
     root["kind"].choice(("Config",))
     root.refuse_unknown(_SECTIONS)
     _check_placement_groups(root["placementGroups"])
-    _check_limits(root["limits"])
     _check_waivers(root["waivers"])
     return Config(
         FrozenDict(_by_name(root["nodeGroups"])),
         tuple(map(read_slot_rule, root["slots"].items())),
         FrozenDict(root["cni"].entries()),
         (root["subnets"],) if root["subnets"].items() else (),
+        _memory_limit(root["limits"]),
     )
 
 
@@ -178,10 +180,9 @@ def _check_placement_groups(field: Field) -> None:
             raise partitions.error(f"must be at most {_MOST_PARTITIONS}, EC2's limit for a zone.")
 
 
-def _check_limits(field: Field) -> None:
-    field.refuse_unknown(("nodeMemory",))
-    if field["nodeMemory"]:
-        read_percentage(field["nodeMemory"])
+def _memory_limit(limits: Field) -> float | None:
+    limits.refuse_unknown(("nodeMemory",))
+    return float(read_percentage(limits["nodeMemory"]) / 100) if limits["nodeMemory"] else None
 
 
 def _check_waivers(field: Field) -> None:

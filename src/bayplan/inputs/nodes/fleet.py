@@ -43,6 +43,7 @@ class Fleet(Value, frozen=True):
     services: tuple[Service, ...] = ()
     disruption_budgets: tuple[PodDisruptionBudget, ...] = ()
     scoring_strategy: ScoringStrategy | None = None
+    memory_limit: float | None = None
     elsewhere: frozenset[str] = frozenset()
     """The ids of the workloads that Fargate runs."""
     findings: tuple[Finding, ...] = ()
@@ -100,6 +101,7 @@ def build_fleet(
         services=services_of(addons),
         disruption_budgets=budgets_of(addons),
         scoring_strategy=eksctl.scoring_strategy,
+        memory_limit=config.memory_limit,
         elsewhere=elsewhere,
         findings=remarks.findings(),
         assumptions=remarks.assumptions(),

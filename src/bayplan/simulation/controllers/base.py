@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from hashlib import blake2s
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bayplan.model.pods import PodTemplate
-from bayplan.model.selectors import LabelSelector
 from bayplan.model.storage import Claim, ClaimSpec
 from bayplan.model.workloads import Workload
 from bayplan.simulation.admission import Admission
@@ -66,17 +65,20 @@ class Controller(ABC):
     def surplus(self) -> list[SimPod]:
         """The pods that it would delete to get down to its count."""
 
-    def outdated(self) -> list[SimPod]:
-        """The pods that it would replace because its template has changed."""
-        strategy = self.workload.strategy
-        replaces = self.workload.template_changed and not (strategy and strategy.type == "OnDelete")
-        return self.pods if replaces else []
-
     def scale(self, replicas: int) -> None:
         """Takes effect at the next `sync`."""
-        before = self.workload
-        self.workload = replace(before, replicas=replicas)
-        self.state.journal.record(lambda: setattr(self, "workload", before))
+        self._change(replace(self.workload, replicas=replicas), self.shape)
+
+    def revise(self) -> None:
+        """Gives it the next revision of the same spec, as a new image or a restart would."""
+        revision = blake2s(self.workload.revision.encode(), digest_size=5).hexdigest()
+        self._change(replace(self.workload, revision=revision), self.shape)
+        self._change(self.workload, self.admit(labels.template_of(self.workload)))
+
+    def _change(self, workload: Workload, shape: Shape | Forbidden) -> None:
+        journal = self.state.journal
+        journal.put(vars(self), "workload", workload)
+        journal.put(vars(self), "shape", shape)
 
     def one_more(self) -> SimPod | Forbidden:
         """The next pod that it would create if it were scaled up, were there quota for it."""
@@ -95,15 +97,11 @@ class Controller(ABC):
             return admitted
         if refusal := self.state.quotas.unstated(admitted):
             return _by_quota(refusal)
-        return self.state.shape(admitted, self._spreading_selector)
-
-    @cached_property
-    def _spreading_selector(self) -> LabelSelector | None:
-        return labels.spreading_selector(self.workload)
+        return self.state.shape(admitted, labels.spreading_selector(self.workload))
 
     def create(self, shape: Shape | Forbidden, names: Sequence[str]) -> list[SimPod]:
         """As many of the named pods as admission allows."""
-        self.forbidden = shape if names and isinstance(shape, Forbidden) else None
+        self.note_refusal(shape if names and isinstance(shape, Forbidden) else None)
         if isinstance(shape, Forbidden) or not names:
             return []
         quotas = self.state.quotas
@@ -112,8 +110,12 @@ class Controller(ABC):
         self.state.create(pods)
         self.state.journal.extend(self.created, pods)
         if len(pods) < len(names) and (refusal := quotas.exceeded(charges)):
-            self.forbidden = _by_quota(refusal)
+            self.note_refusal(_by_quota(refusal))
         return pods
+
+    def note_refusal(self, forbidden: Forbidden | None) -> None:
+        if forbidden != self.forbidden:
+            self.state.journal.put(vars(self), "forbidden", forbidden)
 
     def new_pod(self, shape: Shape, name: str) -> SimPod:
         claims = shape.template.claims

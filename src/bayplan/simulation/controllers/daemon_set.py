@@ -42,11 +42,14 @@ class DaemonSetController(Controller):
         )
 
     def sync(self, *, preempt: bool = True) -> None:
-        nodes = self._nodes_without_pod()
+        self.create_for(self._nodes_without_pod())
+        self.plane.scheduler.schedule(self.pending, preempt=preempt)
+
+    def create_for(self, nodes: list[str]) -> list[SimPod]:
         pods = self.create(self.shape, [f"{self.workload.name}-{node}" for node in nodes])
         for pod, node in zip(pods, nodes, strict=False):
             pod.only_node = node
-        self.plane.scheduler.schedule(self.pending, preempt=preempt)
+        return pods
 
     def one_more(self) -> SimPod | Forbidden:
         """No node is due one, so this is its template as written, against every node."""

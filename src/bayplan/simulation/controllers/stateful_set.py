@@ -19,10 +19,9 @@ class StatefulSetController(Controller):
         scheduler.schedule(self.pending, preempt=preempt)
         if ordered and self.pending:
             return
-        taken = {pod.name for pod in self.pods}
-        missing = [name for name in self._names() if name not in taken]
+        missing = self.missing_names()
         for names in [missing] if self._pods_are_alike() else ([name] for name in missing):
-            pods = self._create_with_claims(names)
+            pods = self.create_named(names)
             scheduler.schedule(pods, preempt=preempt)
             unplaced = [pod for pod in pods if pod.row == UNPLACED]
             if ordered and unplaced:
@@ -33,16 +32,21 @@ class StatefulSetController(Controller):
 
     def _withdraw(self, pods: list[SimPod]) -> None:
         """Alike pods are created together for speed. Those behind a Pending one never were."""
-        self.forbidden = None
+        self.note_refusal(None)
         for pod in pods:
             self.state.remove(pod)
         del self.created[len(self.created) - len(pods) :]
         self.state.journal.record(lambda: self.created.extend(pods))
 
-    def outdated(self) -> list[SimPod]:
+    def missing_names(self) -> list[str]:
+        taken = {pod.name for pod in self.pods}
+        return [name for name in self._names() if name not in taken]
+
+    def in_update_order(self) -> list[SimPod]:
+        """From the highest ordinal down to the partition."""
         partition = self.workload.strategy.partition if self.workload.strategy else 0
-        kept = set(self._names()[:partition])
-        return [pod for pod in super().outdated() if pod.name not in kept]
+        by_name = {pod.name: pod for pod in self.pods}
+        return [by_name[name] for name in reversed(self._names()[partition:]) if name in by_name]
 
     def surplus(self) -> list[SimPod]:
         names = set(self._names())
@@ -68,7 +72,7 @@ class StatefulSetController(Controller):
         own_claims = self.workload.claim_templates or self.workload.template.ephemeral_claims
         return not own_claims and not self.plane.selects_by_identity
 
-    def _create_with_claims(self, names: list[str]) -> list[SimPod]:
+    def create_named(self, names: list[str]) -> list[SimPod]:
         return self.create(self._shape_with_claims(names[0]) if names else self.shape, names)
 
     def _shape_with_claims(self, name: str) -> Shape | Forbidden:

@@ -42,8 +42,7 @@ class Batch:
         self._local_scores = [(w, s) for _, w, s in scores if isinstance(s, LocalScore)]
         self._relative_scores = [(w, s) for _, w, s in scores if isinstance(s, RelativeScore)]
 
-        tallies = [tally for check in self._domain_checks for tally in check.tallies]
-        tallies += (tally for _, score in self._relative_scores for tally in score.tallies)
+        tallies = cycle.tallies
         self._steps = [(t, step) for t in tallies if (step := t.step_for(incoming.shape))]
         self._pods_set_nodes_apart = any(t.domains.one_node_each for t, _ in self._steps)
         traits = [trait for tally in tallies for trait in tally.traits()]

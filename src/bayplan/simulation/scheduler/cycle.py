@@ -18,6 +18,7 @@ from bayplan.simulation.scheduler.framework import (
     RelativeScore,
 )
 from bayplan.simulation.scheduler.plugins import FILTERS, SCORES
+from bayplan.simulation.scheduler.tally import Tally
 
 
 class Blocked(NamedTuple):
@@ -60,7 +61,7 @@ class WeightedScore(NamedTuple):
 
 
 class Cycle:
-    """Holds until the state changes."""
+    """Holds until the state changes, or for as long as its tallies are kept current."""
 
     def __init__(self, incoming: Incoming) -> None:
         self.incoming = incoming
@@ -85,6 +86,13 @@ class Cycle:
             for name, weight in self.incoming.profile.score_weights.items()
             if name in SCORES and (score := SCORES[name](self.incoming)) is not None
         ]
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        """Of its checks and its scores."""
+        scores = (score for *_, score in self.weighted_scores if isinstance(score, RelativeScore))
+        of_checks = [tally for check in self.domain_checks for tally in check.tallies]
+        return of_checks + [tally for score in scores for tally in score.tallies]
 
     def feasible(self, rows: Rows = ALL_ROWS) -> Mask:
         feasible = self.passes_local_checks(rows)
@@ -113,14 +121,14 @@ class Cycle:
                 left &= ~failed
         return Filtered(left, blocked)
 
-    def scores(self, rows: Ints) -> dict[str, Ints]:
+    def scores(self, rows: Ints, *, skipped_too: bool = False) -> dict[str, Ints]:
         """Each plugin's weighted score for these nodes, which must be all the feasible ones."""
         ones = np.ones(len(rows), np.int64)
         scores = {}
         for plugin, weight, score in self.weighted_scores:
             if isinstance(score, LocalScore):
                 scores[plugin] = score.scores(rows) * ones * weight
-            elif not score.skipped:
+            elif skipped_too or not score.skipped:
                 scores[plugin] = score.among(rows)(ones) * weight
         return scores
 
@@ -128,6 +136,6 @@ class Cycle:
         """The nodes that tie for the top score. The real scheduler takes any one of them."""
         rows = np.flatnonzero(self.feasible())
         if len(rows) > 1:
-            total = sum(self.scores(rows).values(), np.zeros(len(rows), np.int64))
+            total = sum(self.scores(rows, skipped_too=True).values(), np.zeros(len(rows), np.int64))
             rows = rows[total == total.max()]
         return list(rows.tolist())

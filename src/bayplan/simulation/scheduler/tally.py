@@ -39,9 +39,9 @@ class Tally:
     def at(self, rows: Rows | int) -> Floats:
         return self.counts[self.codes[rows]]
 
-    def step_for(self, shape: Shape) -> int:
-        """What one new pod adds."""
-        return sum(weight * each.times(shape, False) for each, weight in self.weighted)
+    def step_for(self, shape: Shape, terminating: bool = False) -> int:
+        """What one pod adds."""
+        return sum(weight * each.times(shape, terminating) for each, weight in self.weighted)
 
     def step_for_victim(self, pod: SimPod) -> int:
         return sum(w * each.times(pod.shape, pod.terminating) for each, w in self.as_victims)

@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,6 +14,7 @@ from bayplan.model.names import NAMESPACE_NAME
 from bayplan.model.network import POD_ENI
 from bayplan.model.nodes import Node, Taint
 from bayplan.model.pods import PodTemplate
+from bayplan.model.quantity import PODS
 from bayplan.model.selectors import LabelSelector
 from bayplan.model.storage import Claim
 from bayplan.model.workloads import Service
@@ -74,6 +78,24 @@ class ClusterState:
             self._requested[column] = np.zeros(len(self.nodes), np.int64)
         return self._requested[column]
 
+    def pod_slots(self) -> int:
+        """No more pods than this can be placed, however small."""
+        return int(self.nodes.allocatable(PODS).sum())
+
+    def holds_pods_below(self, priority: int) -> bool:
+        """Whether a pod of this priority has anyone to preempt."""
+        return any(count and level < priority for level, count in self.priorities.items())
+
+    @contextmanager
+    def branch(self, chooser: Chooser) -> Iterator[None]:
+        """A trial with choices of its own, which leaves the main line's to fall as they would."""
+        before, self.chooser = self.chooser, chooser
+        try:
+            with self.journal.trial():
+                yield
+        finally:
+            self.chooser = before
+
     def load(self) -> Load:
         """Terminating pods still hold their addresses."""
         pool, branch = (self.requested(column).tolist() for column in (POOL_PODS, POD_ENI))
@@ -130,6 +152,14 @@ class ClusterState:
         row = pod.row
         self._vacate([pod])
         self.journal.record(lambda: self._occupy([pod], [row]))
+
+    def unplace_all(self, pods: Iterable[SimPod]) -> None:
+        """As `unplace`, for pods of any shapes, and quicker for many."""
+        for _, group in groupby(pods, lambda pod: (pod.shape, pod.terminating, pod.uses_volumes)):
+            alike = list(group)
+            rows = [pod.row for pod in alike]
+            self._vacate(alike)
+            self.journal.record(partial(self._occupy, alike, rows))
 
     def terminate(self, pod: SimPod) -> None:
         """Marks a placed pod deleted. It holds what it has until it is removed."""

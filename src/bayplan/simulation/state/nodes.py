@@ -84,10 +84,13 @@ class NodeTable(Sequence[Node]):
         return self.column(("allocatable", resource), lambda n: n.allocatable.get(resource, 0))
 
     def domains(self, key: str) -> Domains:
-        return self.cached(("domains", key), lambda: self._group_by(key))
+        return self.cached(("domains", key), lambda: self._group_by(lambda n: n.labels.get(key)))
 
-    def _group_by(self, key: str) -> Domains:
-        values = [node.labels.get(key) for node in self._nodes]
+    def racks(self) -> Domains:
+        return self.cached("racks", lambda: self._group_by(lambda node: node.rack))
+
+    def _group_by(self, value_of: Callable[[Node], str | None]) -> Domains:
+        values = list(map(value_of, self._nodes))
         distinct = (value for value in dict.fromkeys(values) if value is not None)
         code_of = {value: code for code, value in enumerate(distinct)}
         absent = len(code_of)

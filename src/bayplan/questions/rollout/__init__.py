@@ -1,0 +1,1 @@
+"""*rollout*: what the next update, or a change of scale, can do."""

@@ -1,0 +1,40 @@
+"""What a rollout's passing peaks take from the subnets."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from bayplan.questions.addresses.survey import Moment
+from bayplan.questions.addresses.tables import subnet_loads
+from bayplan.questions.rollout.rehearsal import Rehearsal, by_row
+from bayplan.simulation.cni.address_book import AddressBook, Load
+from bayplan.simulation.state.pods import POOL_PODS, Shape
+
+
+class AddressPeak(NamedTuple):
+    wanted: dict[str, int]
+    """By subnet."""
+    stranded: int
+    """How many more pods than at the start would be on a node without an address."""
+
+
+def address_peak(rehearsal: Rehearsal, start: Moment | None, most_runs: int) -> AddressPeak:
+    """Pools shrink slowly and addresses cool, so each node is taken at its peak all at once."""
+    shape = rehearsal.controller.shape
+    if start is None or not isinstance(shape, Shape) or POOL_PODS not in shape.load:
+        return AddressPeak({}, 0)
+    own = rehearsal.unstarted.live
+    wanted: Counter[str] = Counter()
+    stranded = 0
+    for run in rehearsal.sampled[:most_runs]:
+        needs = list(start.load.needs)
+        for row, most in by_row(run).items():
+            needs[row] = needs[row]._replace(pool_pods=needs[row].pool_pods + most - own[row])
+        load = Load(start.load.nodes, needs)
+        moment = Moment(load, start.book.following(load))
+        wanted |= Counter({name: each.use.wanted for name, each in subnet_loads(moment).items()})
+        stranded = max(stranded, _stranded(moment.book) - _stranded(start.book))
+    return AddressPeak(dict(wanted), stranded)
+
+
+def _stranded(book: AddressBook) -> int:
+    return sum(host.pods_without_address for host in book.hosts.values())

@@ -1,0 +1,160 @@
+"""`rollout`: one workload in full, with a witness for every figure."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from msgspec.structs import asdict
+
+from bayplan.model.cluster import Cluster
+from bayplan.model.errors import UsageError
+from bayplan.model.results import Rollout
+from bayplan.model.rollout_results import Drift, Placement
+from bayplan.questions.assumptions import engine_assumptions
+from bayplan.questions.budget import Budget
+from bayplan.questions.limits import Limits
+from bayplan.questions.rollout import subjects
+from bayplan.questions.rollout.figures import Ending
+from bayplan.questions.rollout.ranges import sampled_range
+from bayplan.questions.rollout.rehearsal import Rehearsal, run_seed
+from bayplan.questions.rollout.story import full_story
+from bayplan.questions.study import Progress, in_order, is_complete
+from bayplan.questions.targets import not_found, parse_target
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.install import MOST_REPLICAS, Install
+from bayplan.simulation.rollouts import update_for
+from bayplan.simulation.state.nodes import NodeTable
+
+SEARCH_STEPS = 400_000
+
+_SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout")
+
+
+class Request(NamedTuple):
+    target: str
+    namespace: str
+    replicas: int | None
+    times: int
+    limits: Limits
+    steps: bool
+    runs: int
+    seed: int
+
+
+def rollout(cluster: Cluster, request: Request, progress: Progress) -> Rollout:
+    install = Install(cluster, SeededChooser(request.seed))
+    controller = _controller(install, request)
+    is_update = request.replicas is None
+    # The install stops short of the target's own change, if the input has one.
+    pending = any(each is controller and is_update for each in install.changes())
+    pools = subjects.pools_of(install)
+    with _rehearsal(install, controller, request, pending=pending) as rehearsal:
+        is_modelled = not is_update or controller.workload.kind != "Rollout"
+        for run in range(request.runs if is_modelled else 0):
+            progress("rollout", run, request.runs)
+            rehearsal.sample([run_seed(request.seed, run)])
+        if is_modelled:
+            progress("searching for the worst case", 0, 1)
+            rehearsal.pursue(rehearsal.figures.all(), Budget(SEARCH_STEPS))
+            figures, findings = subjects.conclude(rehearsal, pools, request.limits, in_full=True)
+        else:
+            figures = subjects.not_played(rehearsal)
+            findings = [subjects.argo_not_modelled(controller.workload)]
+        findings += cluster.findings
+        nodes, first = install.state.nodes, rehearsal.sampled[:1]
+        final = next(
+            (r.ending.final for r in rehearsal.sampled if r.ending.final is not None), None
+        )
+        return Rollout(
+            complete=is_complete(findings),
+            kubernetes_version=str(install.state.release.version),
+            assumptions=(*cluster.assumptions, *engine_assumptions(install), *_caveats(rehearsal)),
+            findings=in_order(findings),
+            **asdict(figures),
+            start=_placement(rehearsal.start.final or {}, nodes),
+            final=None if final is None else _placement(final, nodes),
+            drift=tuple(_drift(rehearsal, request, progress)) if is_modelled else (),
+            steps=full_story(first[0].steps, nodes) if request.steps and first else None,
+        )
+
+
+def _controller(install: Install, request: Request) -> Controller:
+    target = parse_target(request.target, request.namespace)
+    found = next((each for each in install.controllers if each.id == target.id), None)
+    if found is None:
+        for finding in install.cluster.findings:
+            if finding.object == target.id:
+                raise UsageError(f"{target.id} is left out of the plan: {finding.message}")
+        raise not_found(target, (each.id for each in install.controllers))
+    workload = found.workload
+    if not install.cluster.nodes:
+        raise UsageError("the input has no nodes to play it on; add --nodes 3:m5.large, or a dump")
+    if request.replicas is None and not update_for(found) and workload.kind != "Rollout":
+        why = f"its strategy is {workload.strategy.type}" if workload.strategy else "of its kind"
+        raise UsageError(f"{target.id} does not replace its pods by itself, because {why}")
+    if request.replicas is not None and workload.kind not in _SCALABLE:
+        raise UsageError(f"a {workload.kind} has no replica count to change")
+    if request.replicas is not None and request.times > 1:
+        raise UsageError("--times is for updates, and cannot go with --replicas")
+    if (request.replicas or 0) > MOST_REPLICAS:
+        raise UsageError(f"bayplan plans at most {MOST_REPLICAS:,} pods")
+    return found
+
+
+def _rehearsal(
+    install: Install, controller: Controller, request: Request, *, pending: bool
+) -> AbstractContextManager[Rehearsal]:
+    if request.replicas is not None:
+        return subjects.scaling(install, controller, request.replicas)
+    if controller.workload.kind == "Rollout":
+        return subjects.scaling(install, controller, controller.workload.replicas)
+    return subjects.next_update(install, controller, pending=pending)
+
+
+def _caveats(rehearsal: Rehearsal) -> Iterator[str]:
+    yield subjects.CONDITION
+    if rehearsal.unproved_because:
+        yield f"Nothing is proved of this workload, because {rehearsal.unproved_because}."
+    if rehearsal.worst_case and rehearsal.worst_case.searched_out:
+        yield "The search ran out of budget. Where worst is below bound, worse may be possible."
+    if any(group.autoscaler for group in rehearsal.install.cluster.node_groups):
+        yield "The figures are for the present nodes, with none added along the way."
+
+
+def _drift(rehearsal: Rehearsal, request: Request, progress: Progress) -> Iterator[Drift]:
+    """Each run goes on from where its last update ended. Bounds belong to a start, so none here."""
+    if request.times < 2:
+        return
+    endings: list[list[Ending]] = [[] for _ in range(request.times)]
+    for run in range(request.runs):
+        progress("drift", run, request.runs)
+        with rehearsal.state.branch(SeededChooser(run_seed(request.seed, run))):
+            for of_this_time in endings:
+                of_this_time.append(rehearsal.play_once().ending)
+                if of_this_time[-1].final is None:
+                    break
+                rehearsal.controller.revise()
+    figures = rehearsal.figures
+    for number, ended in enumerate(endings, 1):
+        yield Drift(
+            rollout=number,
+            finished=sum(ending.final is not None for ending in ended),
+            peak_pods_per_node=sampled_range(figures.pods, ended),
+            final_pods_per_node=sampled_range(figures.final, ended),
+            final_skew={key: sampled_range(skew, ended) for key, skew in figures.skews.items()},
+        )
+
+
+def _placement(by_row: Mapping[int, int], nodes: NodeTable) -> Placement:
+    zones: Counter[str] = Counter()
+    racks: Counter[str] = Counter()
+    for row, count in by_row.items():
+        zones[nodes[row].zone or ""] += count
+        racks[nodes[row].rack or ""] += count
+    return Placement(
+        nodes={nodes[row].name: by_row[row] for row in sorted(by_row)},
+        zones={name: zones[name] for name in sorted(zones) if name},
+        racks={name: racks[name] for name in sorted(racks) if name},
+    )

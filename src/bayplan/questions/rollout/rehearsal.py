@@ -1,0 +1,206 @@
+"""One workload's update or change of scale, played many times from the same start."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bayplan.model.rollout_results import Finishes
+from bayplan.questions.budget import Budget
+from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass, cause_of_forbidden
+from bayplan.questions.rollout.figures import Ending, Figure, Figures, figures_for
+from bayplan.questions.rollout.worst.extraction import NoOutlineError, outline_of
+from bayplan.questions.rollout.worst.finishing import fewest_to_block
+from bayplan.questions.rollout.worst.outline import Outline
+from bayplan.questions.rollout.worst.replay import ScriptedChooser, replay
+from bayplan.questions.rollout.worst.worst_case import WorstCase
+from bayplan.simulation.autoscaler import Autoscaler
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.install import Install
+from bayplan.simulation.rollouts import Begin
+from bayplan.simulation.rollouts.rollout import Rollout, Step
+from bayplan.simulation.rollouts.timeline import play
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.state.pods import UNPLACED, Shape, SimPod
+
+
+class Blocker(NamedTuple):
+    cause: Cause
+    message: str
+    """What Kubernetes says."""
+    updated: int
+    new_node_helps: bool = False
+
+
+class Run(NamedTuple):
+    ending: Ending
+    steps: list[Step]
+    fewest_serving: int
+    blocker: Blocker | None
+
+
+class Rehearsal:
+    """The controller must have its new revision or count already. The state is left as found."""
+
+    def __init__(self, install: Install, controller: Controller, begin: Begin) -> None:
+        self.install = install
+        self.controller = controller
+        self.state = install.state
+        self.begin = begin
+        self.unstarted = begin(controller)
+        self.sampled: list[Run] = []
+        self.witnesses: list[Run] = []
+        self.unproved_because: str | None = None
+        with self.state.branch(SeededChooser(0)):
+            probe = self._probe()
+            cycle = None if probe is None else install.scheduler.cycle(probe)
+            shape = controller.shape if isinstance(controller.shape, Shape) else None
+            self.figures: Figures = figures_for(controller, shape, cycle)
+            outline = self._outline(probe)
+        self.worst_case = None if outline is None else WorstCase(outline, self.figures)
+
+    @property
+    def runs(self) -> list[Run]:
+        return self.sampled + self.witnesses
+
+    @cached_property
+    def start(self) -> Ending:
+        return Ending(self.unstarted.crowds, +self.unstarted.live)
+
+    def sample(self, seeds: Sequence[int]) -> None:
+        for seed in seeds:
+            with self.state.branch(SeededChooser(seed)):
+                self.sampled.append(self.play_once())
+
+    def play_once(self) -> Run:
+        """Unlike the other methods, this leaves the state as the run does."""
+        rollout = self.begin(self.controller)
+        play(rollout)
+        return self._run_of(rollout)
+
+    def pursue(self, wanted: Sequence[Figure], budget: Budget) -> None:
+        """Looks for worse than has been seen, and replays what it finds."""
+        worst_case = self.worst_case
+        if worst_case is None:
+            return
+        worst_case.pursue([run.ending for run in self.runs], wanted, budget)
+        for moves in {id(moves): moves for moves in worst_case.scripts.values()}.values():
+            chooser = ScriptedChooser()
+            with self.state.branch(chooser):
+                rollout = self.begin(self.controller)
+                replay(rollout, worst_case.game, moves, chooser)
+                self.witnesses.append(self._run_of(rollout))
+        worst_case.scripts.clear()
+
+    @property
+    def stuck(self) -> list[Run]:
+        return [run for run in self.runs if run.ending.final is None]
+
+    @property
+    def finishes(self) -> Finishes:
+        stuck, proof = self.stuck, self.worst_case
+        finished = len(stuck) < len(self.runs)
+        if any(run.blocker and run.blocker.new_node_helps for run in stuck):
+            return "unknown"
+        if stuck and finished:
+            return "sometimes"
+        if proof and not proof.can_stick and not stuck:
+            return "always"
+        cannot_move = any(not run.steps for run in stuck)
+        return "never" if stuck and (cannot_move or (proof and not proof.can_finish)) else "unknown"
+
+    def _probe(self) -> SimPod | None:
+        """A new pod to ask the checks about. None if the scheduler would never see one."""
+        controller, old = self.controller, next(iter(self.unstarted.old), None)
+        if not isinstance(controller.shape, Shape):
+            return None
+        if controller.workload.kind in ("StatefulSet", "DaemonSet") and old is not None:
+            probe: SimPod | object = controller.new_pod(controller.shape, old.name)
+        else:
+            probe = controller.one_more()
+        if not isinstance(probe, SimPod) or self.install.scheduler.bypass(probe):
+            return None
+        return replace(probe, only_node=None)
+
+    def _outline(self, probe: SimPod | None) -> Outline | None:
+        try:
+            if probe is None:
+                raise NoOutlineError("its new pods do not reach the scheduler")
+            outline = outline_of(self.unstarted, probe)
+            self._rule_out_preemption(outline, probe)
+        except NoOutlineError as error:
+            self.unproved_because = str(error)
+            return None
+        return outline
+
+    def _rule_out_preemption(self, outline: Outline, probe: SimPod) -> None:
+        """It plays no part if a pod always has a node, or if no victim would give it more room."""
+        state, priority = self.state, probe.shape.priority
+        if probe.shape.template.preemption_policy == "Never" or not state.holds_pods_below(
+            priority
+        ):
+            return
+        if outline.kind != "daemons" and fewest_to_block(outline) >= 2 * outline.wanted_new:
+            return
+        if (
+            outline.kind == "daemons"
+            and outline.rooms[-1 if outline.surge else 0][outline.old > 0].all()
+        ):
+            return
+        own = set(self.controller.pods)
+        lower = (shape for shape in state.census.shapes.all if shape.priority < priority)
+        victims = [pod for shape in lower for pod in shape.placed]
+        with state.journal.trial():
+            state.unplace_all(pod for pod in victims if pod not in own)
+            emptied = outline_of(self.unstarted, probe)
+        counts = (
+            a.others.tolist() != b.others.tolist()
+            for a, b in zip(outline.spreads, emptied.spreads, strict=True)
+        )
+        if (emptied.rooms != outline.rooms).any() or any(counts) or not own.isdisjoint(victims):
+            raise NoOutlineError("its pods can preempt others")
+
+    def _run_of(self, rollout: Rollout) -> Run:
+        final = +rollout.live if rollout.is_finished else None
+        blocker = None if final is not None else self._blocker(rollout)
+        return Run(Ending(rollout.crowds, final), rollout.steps, rollout.fewest_serving, blocker)
+
+    def _blocker(self, rollout: Rollout) -> Blocker:
+        """Only the first stuck run is looked into, since that is the one that is reported."""
+        if self.stuck and self.stuck[0].blocker:
+            return self.stuck[0].blocker._replace(updated=rollout.new_available)
+        scheduler, updated = self.install.scheduler, rollout.new_available
+        pod = next(reversed(rollout.pending), None)
+        if pod is None:
+            forbidden = self.controller.forbidden
+            assert forbidden is not None, "a rollout sticks on a Pending pod or a refused one"
+            return Blocker(cause_of_forbidden(forbidden), forbidden.message, updated)
+        if bypass := scheduler.bypass(pod):
+            return Blocker(cause_of_bypass(bypass, pod.shape.template), bypass.message, updated)
+        failure = Failure(scheduler.cycle(pod))
+        cause = cause_of(failure)
+        return Blocker(cause, failure.message, updated, new_node_would_take(self.install, pod))
+
+
+def new_node_would_take(install: Install, pod: SimPod) -> bool:
+    if pod.only_node or not any(group.autoscaler for group in install.cluster.node_groups):
+        return False
+    with install.state.journal.trial():
+        Autoscaler(install).grow()
+        return pod.row != UNPLACED
+
+
+def by_row(run: Run) -> Counter[int]:
+    """The most pods that each node held at once."""
+    most: Counter[int] = Counter()
+    for row, old, new, _ in run.ending.crowds:
+        most[row] = max(most[row], old + new)
+    return most
+
+
+def run_seed(seed: int, run: int) -> int:
+    """Apart for each seed, so that two seeds share no run."""
+    return (abs(seed) * 2 + (seed < 0)) * 1_000_003 + run + 1

@@ -1,0 +1,88 @@
+"""Finds the moment from which a workload's next update is played, and sets it up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from bayplan.model.findings import NOT_MODELLED, Finding
+from bayplan.model.rollout_results import Range, RolloutFigures
+from bayplan.model.spelling import counted
+from bayplan.model.workloads import Workload
+from bayplan.questions.addresses.survey import Moment
+from bayplan.questions.limits import Limits
+from bayplan.questions.rollout.addresses import address_peak
+from bayplan.questions.rollout.findings import findings_of, holds_up_its_own_disk
+from bayplan.questions.rollout.ranges import figures_of
+from bayplan.questions.rollout.rehearsal import Rehearsal
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.install import Install
+from bayplan.simulation.rollouts import update_for
+from bayplan.simulation.rollouts.deployment import RollingUpdate
+from bayplan.simulation.rollouts.scaling import Scaling
+
+CONDITION = (
+    "Each rollout is played alone, with the other workloads where the plan has them, and with "
+    "pods that become Ready. Bounds, always and never hold on that condition."
+)
+
+
+@contextmanager
+def next_update(install: Install, controller: Controller, *, pending: bool) -> Iterator[Rehearsal]:
+    """`pending` is for an install that has paused before the controller's own change."""
+    update = update_for(controller)
+    assert update is not None
+    with install.state.branch(SeededChooser(0)):
+        if not pending:
+            install.make_steady(controller)
+            controller.revise()
+        yield Rehearsal(install, controller, update)
+
+
+@contextmanager
+def scaling(install: Install, controller: Controller, replicas: int) -> Iterator[Rehearsal]:
+    with install.state.branch(SeededChooser(0)):
+        install.make_steady(controller)
+        controller.scale(replicas)
+        yield Rehearsal(install, controller, Scaling)
+
+
+def pools_of(install: Install) -> Moment | None:
+    book = install.state.addresses()
+    return None if book is None else Moment(install.state.load(), book)
+
+
+def conclude(
+    rehearsal: Rehearsal, pools: Moment | None, limits: Limits, *, in_full: bool
+) -> tuple[RolloutFigures, list[Finding]]:
+    peak = address_peak(rehearsal, pools, len(rehearsal.sampled) if in_full else 1)
+    figures = figures_of(rehearsal, _in_words(rehearsal), peak.wanted, stories=in_full)
+    # The proof is of placement. These two can still keep a placed pod from becoming Ready.
+    if figures.finishes == "always" and (peak.stranded or holds_up_its_own_disk(rehearsal)):
+        figures = replace(figures, finishes="unknown")
+    return figures, findings_of(rehearsal, limits, peak.stranded)
+
+
+def _in_words(rehearsal: Rehearsal) -> str:
+    rollout, workload = rehearsal.unstarted, rehearsal.controller.workload
+    if isinstance(rollout, Scaling):
+        return f"scaling from {len(rehearsal.controller.pods):,} to {workload.replicas:,}"
+    pods = counted(rollout.wanted_new, "pod")
+    what = "the change" if workload.template_changed else "the next update"
+    if isinstance(rollout, RollingUpdate):
+        return f"{what} of {pods}, surge {rollout.surge} and {rollout.unavailable} unavailable"
+    return f"{what} of {pods}, by {workload.strategy.type if workload.strategy else ''}"
+
+
+def argo_not_modelled(workload: Workload) -> Finding:
+    strategy = workload.strategy.type if workload.strategy else "own"
+    text = f"Argo's {strategy} strategy is not modelled, so its updates are not played."
+    return Finding.at(workload.source, "warning", NOT_MODELLED, workload.id, text)
+
+
+def not_played(rehearsal: Rehearsal) -> RolloutFigures:
+    unknown = Range(None, None, None, None)
+    rehearsal.worst_case = None
+    figures = figures_of(rehearsal, "the next update", {}, stories=False)
+    return replace(figures, fewest_serving=unknown)

@@ -1,0 +1,125 @@
+"""The text of `rollout`."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from bayplan.model.results import Rollout
+from bayplan.model.rollout_results import Drift, Placement, Range
+from bayplan.model.spelling import counted, listed
+from bayplan.reports.text.findings import write_assumptions, write_findings
+from bayplan.reports.text.page import Page, Styled
+
+_VERDICTS = {
+    "always": Styled("always finishes", "bold green"),
+    "sometimes": Styled("can stick", "bold yellow"),
+    "never": Styled("never finishes", "bold red"),
+    "unknown": Styled("is not proved to finish", "bold yellow"),
+}
+
+_Format = Callable[[float], str]
+
+
+def write_rollout(page: Page, reply: Rollout) -> None:
+    page.line(Styled(f"{reply.name}: {reply.event}, ", "bold"), _VERDICTS[reply.finishes])
+    ranges = _ranges(reply)
+    page.gap()
+    header = (
+        "",
+        "START",
+        "TYPICAL",
+        "WORST",
+        "BOUND",
+        f"WORST IN {counted(reply.runs, 'RUN').upper()}",
+    )
+    page.table(header, [(name, *_cells(*each)) for name, each in ranges.items()], "<>>>>>")
+    page.gap()
+    _write_placement(page, "Start", reply.start)
+    if reply.final:
+        _write_placement(page, "One end", reply.final)
+    if reply.peak_addresses:
+        page.paragraph(f"Peak addresses: {_counts(reply.peak_addresses, page.verbose)}")
+    write_findings(page, reply.findings)
+    if reply.stuck_witness and len(reply.stuck_witness) > 1:
+        _write_story(page, "How it sticks", reply.stuck_witness)
+    for name in ranges if page.verbose else _most_telling(reply):
+        figure, show = ranges[name]
+        if figure.witness and figure.worst is not None and figure.worst != figure.start:
+            _write_story(page, f"How {name} reaches {show(figure.worst)}", figure.witness)
+    if reply.drift:
+        _write_drift(page, reply.drift)
+    if reply.steps:
+        _write_story(page, "One run, step by step", reply.steps)
+    write_assumptions(page, reply.assumptions)
+
+
+def _count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def _percent(value: float) -> str:
+    return f"{value:.0%}"
+
+
+def _skew_name(key: str) -> str:
+    return f"final skew by {key.rpartition('/')[2]}"
+
+
+def _ranges(reply: Rollout) -> dict[str, tuple[Range, _Format]]:
+    return {
+        "fewest serving": (reply.fewest_serving, _count),
+        "peak pods on a node": (reply.peak_pods_per_node, _count),
+        "peak memory of a node": (reply.peak_memory, _percent),
+        "peak CPU of a node": (reply.peak_cpu, _percent),
+        "final pods on a node": (reply.final_pods_per_node, _count),
+        **{_skew_name(key): (skew, _count) for key, skew in reply.final_skew.items()},
+    }
+
+
+def _most_telling(reply: Rollout) -> list[str]:
+    """The stories behind its findings. The others are left to -v."""
+    codes = {finding.code for finding in reply.findings if finding.object == reply.name}
+    names = [_skew_name(key) for key in reply.final_skew][:1] if "rollout-skew" in codes else []
+    return [*names, "peak memory of a node"] if "node-overload" in codes else names
+
+
+def _cells(figure: Range, show: _Format) -> list[str]:
+    numbers = (figure.start, figure.typical, figure.worst, figure.bound)
+    often = "-" if figure.worst_share is None else _percent(figure.worst_share)
+    return [*("-" if number is None else show(number) for number in numbers), often]
+
+
+def _counts(counts: Mapping[str, int], verbose: bool) -> str:
+    return listed((f"{name} {count}" for name, count in counts.items()), 10_000 if verbose else 8)
+
+
+def _write_placement(page: Page, title: str, placement: Placement) -> None:
+    groups = (placement.nodes, placement.zones, placement.racks)
+    parts = [_counts(counts, page.verbose) for counts in groups if counts]
+    page.paragraph(f"{title}: {'; '.join(parts) or 'no pods'}")
+
+
+def _write_story(page: Page, title: str, lines: Sequence[str]) -> None:
+    page.gap()
+    page.line(Styled(title, "bold"))
+    for number, line in enumerate(lines, 1):
+        page.paragraph(line, first=f"  {number:>{len(str(len(lines)))}}. ")
+
+
+def _write_drift(page: Page, drift: Sequence[Drift]) -> None:
+    def pair(figure: Range) -> str:
+        return "-" if figure.worst is None else f"{figure.typical:g} / {figure.worst:g}"
+
+    page.gap()
+    page.line(Styled("Drift, as typical / worst of the runs", "bold"))
+    skews = [f"{key.rpartition('/')[2].upper()} SKEW" for key in drift[0].final_skew]
+    rows = [
+        (
+            str(each.rollout),
+            str(each.finished),
+            *map(pair, (each.peak_pods_per_node, each.final_pods_per_node)),
+            *map(pair, each.final_skew.values()),
+        )
+        for each in drift
+    ]
+    page.table(
+        ("UPDATE", "FINISHED", "PEAK PODS", "FINAL PODS", *skews), rows, ">" * (4 + len(skews))
+    )

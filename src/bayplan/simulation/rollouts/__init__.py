@@ -1,0 +1,28 @@
+"""Updates and changes of scale, event by event.
+
+A `Rollout` holds the rules: what its controller may do next, and what each pod may. It decides
+no order. `timeline` plays it with sampled timings, and a witness is played from a script.
+"""
+
+from collections.abc import Callable
+
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.rollouts.daemon_set import DaemonSetUpdate
+from bayplan.simulation.rollouts.deployment import Recreate, RollingUpdate
+from bayplan.simulation.rollouts.rollout import Rollout
+from bayplan.simulation.rollouts.stateful_set import StatefulSetUpdate
+
+Begin = Callable[[Controller], Rollout]
+
+UPDATES: dict[tuple[str, str], Begin] = {
+    ("Deployment", "RollingUpdate"): RollingUpdate,
+    ("Deployment", "Recreate"): Recreate,
+    ("StatefulSet", "RollingUpdate"): StatefulSetUpdate,
+    ("DaemonSet", "RollingUpdate"): DaemonSetUpdate,
+}
+
+
+def update_for(controller: Controller) -> Begin | None:
+    """None where the controller replaces no pods by itself, or in a way that is not modelled."""
+    workload = controller.workload
+    return UPDATES.get((workload.kind, workload.strategy.type)) if workload.strategy else None

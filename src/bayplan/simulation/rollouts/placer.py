@@ -1,0 +1,53 @@
+"""The scheduler for a stream of equal pods, while their siblings come and go."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from bayplan.simulation.scheduler.cycle import Cycle
+from bayplan.simulation.scheduler.scheduler import Scheduler
+from bayplan.simulation.scheduler.tally import Tally
+from bayplan.simulation.state.pods import Shape, SimPod
+
+
+class Placer:
+    """Keeps one cycle prepared and moves its tallies, which is much quicker than preparing anew.
+
+    It must be told of every pod that is placed, terminated or removed while it is in use.
+    """
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._standing: Cycle | None = None
+        self._steps: dict[tuple[Shape, bool], list[tuple[Tally, int]]] = {}
+
+    def fits(self, pod: SimPod, row: int) -> bool:
+        if pod.only_node not in (None, self._scheduler.state.nodes[row].name):
+            return False
+        return bool(self._cycle(pod).feasible(np.array([row]))[0])
+
+    def best_rows(self, pod: SimPod) -> list[int]:
+        if pod.only_node is None:
+            return self._cycle(pod).best_rows()
+        row = self._scheduler.state.nodes.row_of[pod.only_node]
+        return [row] if self.fits(pod, row) else []
+
+    def note(self, shape: Shape, terminating: bool, row: int, sign: int) -> None:
+        if self._standing is None:
+            return
+        if (shape, terminating) not in self._steps:
+            steps = ((t, t.step_for(shape, terminating)) for t in self._standing.tallies)
+            self._steps[shape, terminating] = [(tally, step) for tally, step in steps if step]
+        for tally, step in self._steps[shape, terminating]:
+            tally.add(row, sign * step)
+
+    def forget(self) -> None:
+        self._standing, self._steps = None, {}
+
+    def _cycle(self, pod: SimPod) -> Cycle:
+        # Volumes differ from pod to pod, and so do a daemon's domains, which are its one node's.
+        if pod.uses_volumes or (pod.only_node and pod.shape.template.spread):
+            return self._scheduler.cycle(pod)
+        if self._standing is None or self._standing.incoming.shape is not pod.shape:
+            self.forget()
+            self._standing = self._scheduler.cycle(replace(pod, only_node=None))
+        return self._standing
