@@ -19,7 +19,7 @@ class NodeAddresses(Value, frozen=True):
     warm: int
     """In its pool, and waiting for a pod."""
     free: int
-    """How many more pods its pool could serve, were the subnet large enough."""
+    """How many more pods its pool could serve beyond those here, in a large enough subnet."""
     pods_without_address: int
     """Scheduled here, and left in ContainerCreating."""
     max_pods: int
@@ -85,11 +85,11 @@ class Trial(Value, frozen=True):
 
     settings: dict[str, str]
     fits: bool | None
-    """None where a subnet's size is unknown."""
+    """None where that depends on a subnet's unknown size, or on where single addresses fall."""
     addresses: int
     """What all nodes together ask for."""
     headroom: int
-    """How many pods any node can start at once, or replace within one cooldown."""
+    """How many pods any node that is not yet full can start at once."""
     ec2_calls: int
     """To bring all nodes from boot to their pods."""
     ec2_calls_per_pod: float
@@ -105,3 +105,5 @@ class Tuning(Value, frozen=True):
     kubectl: str | None
     addon_configuration: str | None
     """JSON for the vpc-cni add-on's `configurationValues`."""
+    caveats: tuple[str, ...] = ()
+    """What else to know before applying the proposal."""

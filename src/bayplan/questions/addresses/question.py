@@ -1,6 +1,6 @@
 """*addresses* for `plan`, and the fuller answer of `ips`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from bayplan.model.address_results import SubnetAddresses
 from bayplan.model.cluster import Cluster
@@ -8,15 +8,16 @@ from bayplan.model.findings import Finding
 from bayplan.model.network import AWS_NODE
 from bayplan.model.results import Addresses, Answer
 from bayplan.model.spelling import counted
-from bayplan.questions.addresses import tables, traps, tuning
-from bayplan.questions.addresses.subnet_findings import subnet_finding
+from bayplan.questions.addresses import ceilings, tables, traps, tuning
+from bayplan.questions.addresses.subnet_findings import SubnetCheck
 from bayplan.questions.addresses.survey import Survey
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.study import Study, Verdict, in_order, is_complete, status_of
 
 TRAPS: tuple[Callable[[Survey], Iterable[Finding]], ...] = (
-    traps.beyond_max_pods,
-    traps.pool_ceilings,
+    ceilings.beyond_max_pods,
+    ceilings.pool_ceilings,
+    ceilings.blocked_enis,
     traps.prefixes_without_nitro,
     traps.overridden_settings,
 )
@@ -30,6 +31,8 @@ def ask(study: Study) -> Verdict:
 def _off_the_vpc_cni(cluster: Cluster) -> Verdict:
     if any(f.object == AWS_NODE and f.code == "invalid" for f in cluster.findings):
         return Verdict("unknown", "aws-node is invalid, so no pool is worked out", [])
+    if not cluster.nodes:
+        return Verdict("skipped", "there are no nodes", [])
     return Verdict("skipped", "no node is on the VPC CNI", [])
 
 
@@ -38,30 +41,40 @@ def _verdict(survey: Survey) -> Verdict:
     maximum = now if survey.maximum is survey.now else tables.subnet_loads(survey.maximum)
     rows = tables.subnet_table(survey, now, maximum)
     findings = [*survey.network.findings, *(found for trap in TRAPS for found in trap(survey))]
+    check = SubnetCheck(survey)
     for subnet, row in zip(survey.network.subnets, rows, strict=True):
-        findings += filter(None, [subnet_finding(subnet, row, now[row.name], maximum[row.name])])
-    unknown = [row for row in rows if row.usable is None and row.at_maximum.nodes]
+        findings += filter(None, [check.finding(subnet, row, now[row.name], maximum[row.name])])
+    doubts = list(_doubts(survey, rows))
     status = status_of(findings)
     return Verdict(
-        status="unknown" if unknown and status == "ok" else status,
-        summary=_summary(survey, rows, len(unknown)),
+        status="unknown" if doubts and status == "ok" else status,
+        summary="; ".join((*_figures(survey, rows), *doubts)),
         findings=findings,
         assumptions=tuple(survey.assumptions()),
-        subnets=rows,
+        # With no size and nothing in it, there is nothing to say of a subnet.
+        subnets=tuple(row for row in rows if row.cidr or row.used or row.at_maximum.wanted),
     )
 
 
-def _summary(survey: Survey, rows: tuple[SubnetAddresses, ...], unknown: int) -> str:
+def _figures(survey: Survey, rows: tuple[SubnetAddresses, ...]) -> Iterator[str]:
     used, wanted = sum(row.used for row in rows), sum(row.wanted for row in rows)
-    of_all = "" if unknown else f" of {sum(row.usable or 0 for row in rows):,}"
-    parts = [f"{used:,}{of_all} used" + (f", {wanted:,} wanted" if wanted > used else "")]
+    sized = all(row.usable is not None for row in rows if row.at_maximum.wanted)
+    of_all = f" of {sum(row.usable or 0 for row in rows):,}" if sized else ""
+    yield f"{used:,}{of_all} used" + (f", {wanted:,} wanted" if wanted > used else "")
     if survey.maximum is not survey.now:
-        parts.append(f"{sum(row.at_maximum.wanted for row in rows):,} at maximum size")
+        yield f"{sum(row.at_maximum.wanted for row in rows):,} at maximum size"
     if stranded := sum(host.pods_without_address * n for host, n in survey.now.kinds.items()):
-        parts.append(f"{counted(stranded, 'pod')} without an address")
-    if unknown:
-        parts.append(f"size of {counted(unknown, 'subnet')} unknown (--subnet gives it)")
-    return "; ".join(parts)
+        yield f"{counted(stranded, 'pod')} without an address"
+
+
+def _doubts(survey: Survey, rows: tuple[SubnetAddresses, ...]) -> Iterator[str]:
+    """Why finding nothing wrong does not show that the subnets last."""
+    if unknown := sum(row.usable is None and row.at_maximum.nodes > 0 for row in rows):
+        yield f"size of {counted(unknown, 'subnet')} unknown (--subnet gives it)"
+    if survey.is_guessing_pools:
+        yield "the nodes' pods are not in the input"
+    if not is_complete(survey.cluster.findings):
+        yield "what is not modelled is not counted"
 
 
 def ips(cluster: Cluster, *, pods: int | None, steps: bool, tune: bool, seed: int) -> Addresses:
@@ -73,6 +86,7 @@ def ips(cluster: Cluster, *, pods: int | None, steps: bool, tune: bool, seed: in
     busiest = max(sorted(hosts), key=lambda row: hosts[row].need, default=None) if steps else None
     unplaced = sum(len(outcome.pending) for outcome in study.outcomes.values())
     about_pending = [f"No address is counted for {counted(unplaced, 'Pending pod')}."]
+    tuned = tuning.tune(survey) if survey and tune else None
     return Addresses(
         complete=is_complete(findings),
         kubernetes_version=str(study.state.release.version),
@@ -80,6 +94,7 @@ def ips(cluster: Cluster, *, pods: int | None, steps: bool, tune: bool, seed: in
             *(study.assumptions() if pods is None else ()),
             *verdict.assumptions,
             *(about_pending if unplaced and survey and pods is None else ()),
+            *(["There is no warm pool to tune."] if tune and tuned is None else ()),
         ),
         findings=in_order(findings),
         cluster=cluster.name,
@@ -89,5 +104,5 @@ def ips(cluster: Cluster, *, pods: int | None, steps: bool, tune: bool, seed: in
         nodes=tables.node_table(survey) if survey else (),
         steps_node=None if busiest is None else cluster.nodes[busiest].name,
         steps=None if busiest is None else tables.pool_steps(hosts[busiest]),
-        tuning=tuning.tune(survey) if survey and tune else None,
+        tuning=tuned,
     )

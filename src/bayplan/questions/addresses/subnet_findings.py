@@ -1,80 +1,149 @@
 """One finding for each subnet that runs short, at the earliest moment at which it does."""
 
-from bayplan.model.address_results import SubnetAddresses, SubnetUse
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bayplan.model.address_results import SubnetAddresses
 from bayplan.model.findings import Finding, Severity
-from bayplan.model.network import Subnet
+from bayplan.model.network import PREFIX_SIZE, Subnet
 from bayplan.model.spelling import counted
+from bayplan.questions.addresses.survey import Moment, Survey
 from bayplan.questions.addresses.tables import SubnetLoad
+from bayplan.simulation.cni.host import total_held
+from bayplan.simulation.cni.ledger import Held
+from bayplan.simulation.cni.node_agent import settled
+from bayplan.simulation.cni.pool import Pool
 
-_EXHAUSTED = "subnet-exhausted"
+_EXHAUSTED, _FRAGMENTED = "subnet-exhausted", "subnet-fragmented"
+_FOR_PREFIXES = "Give pods a new subnet with a CIDR reservation for prefixes, or turn prefixes off."
 
 
-def subnet_finding(
-    subnet: Subnet, row: SubnetAddresses, now: SubnetLoad, maximum: SubnetLoad
-) -> Finding | None:
-    def finding(severity: Severity, code: str, text: str, fix: str | None) -> Finding:
+class _Problem(NamedTuple):
+    severity: Severity
+    code: str
+    text: str
+    fix: str
+
+
+class SubnetCheck:
+    def __init__(self, survey: Survey) -> None:
+        self._lean = _held_when_lean(survey.maximum)
+        hosts = survey.maximum.kinds
+        choices = (host.rules.new_eni_subnets for host in hosts)
+        self._relieved = {name for names in choices if len(names) > 1 for name in names}
+        """Those that subnet discovery gives an alternative to."""
+
+    def finding(
+        self, subnet: Subnet, row: SubnetAddresses, now: SubnetLoad, maximum: SubnetLoad
+    ) -> Finding | None:
+        if row.usable is None:
+            return None
+        problem = next(self._problems(subnet, row, now, maximum), None)
+        if problem is None:
+            return None
+        severity, code, text, fix = problem
         return Finding.at(subnet.source, severity, code, subnet.id, text, fix)
 
-    if row.usable is None:
-        return None
-    if row.wanted > row.used:
-        return finding("error", _EXHAUSTED, _shortage("Its", row, row), _cure(row, row))
-    if subnet.used is not None and not row.free and row.nodes:
-        text = f"All {row.usable:,} of its addresses are taken, so no pool can grow or node start."
-        return finding("error", _EXHAUSTED, text, _cure(row, row))
-    if row.at_maximum.wanted > row.at_maximum.used:
-        text = _shortage("At maximum size its", row, row.at_maximum)
-        return finding("warning", _EXHAUSTED, text, _cure(row, row.at_maximum))
-    if maximum.blocks_short:
-        text = (
-            f"{'It' if now.blocks_short else 'At maximum size it'} has the addresses, but may "
-            "lack whole /28 blocks: every single address can break one, and at worst "
-            f"{counted(maximum.blocks_short, 'prefix', 'prefixes')} would not be found."
+    def _problems(
+        self, subnet: Subnet, row: SubnetAddresses, now: SubnetLoad, maximum: SubnetLoad
+    ) -> Iterator[_Problem]:
+        """The gravest first."""
+        observed, relieved = subnet.used is not None, subnet.name in self._relieved
+        if now.runs_short:
+            yield _Problem("error", _EXHAUSTED, _shortage("Its", row, now), self._cure(row, now))
+        if observed and not row.free and row.nodes:
+            text = f"All {row.usable:,} of its addresses are taken, so no node can start in it"
+            text += "." if relieved else " and no pool can grow."
+            severity: Severity = "warning" if relieved else "error"
+            yield _Problem(severity, _EXHAUSTED, text, self._cure(row, maximum))
+        if maximum.runs_short:
+            text = _shortage("At maximum size its", row, maximum)
+            yield _Problem("warning", _EXHAUSTED, text, self._cure(row, maximum))
+        if observed and not relieved and _has_addresses_but_no_block(now):
+            text = f"It has {row.free:,} free addresses but no free /28 block, so no pool can grow."
+            yield _Problem("warning", _FRAGMENTED, text, _FOR_PREFIXES)
+        if maximum.blocks_short:
+            text = (
+                f"{'It' if now.blocks_short else 'At maximum size it'} has the addresses, but may "
+                "lack whole /28 blocks: every single address can break one, and at worst "
+                f"{counted(maximum.blocks_short, 'prefix', 'prefixes')} would not be found."
+            )
+            fix = "Add a CIDR reservation for prefixes to it, or give pods a new subnet."
+            yield _Problem("warning", _FRAGMENTED, text, fix)
+        if not relieved and row.fails_at_node == maximum.use.nodes + 1:
+            opening = "It" if maximum.use.nodes == row.nodes else "At maximum size it"
+            text = (
+                f"{opening} holds its {counted(maximum.use.nodes, 'node')} but not one more, and "
+                "replacing a node usually adds one first."
+            )
+            fix = "Leave room for a node: keep fewer addresses warm, or use a larger subnet."
+            yield _Problem("note", "subnet-tight", text, fix)
+
+    def _cure(self, row: SubnetAddresses, load: SubnetLoad) -> str:
+        if load.runs_short and _lacks_only_blocks(row, load):
+            return _FOR_PREFIXES
+        if not row.smallest_cidr:
+            larger = "spread the nodes over more subnets"
+        elif row.cidr and row.cidr.endswith(row.smallest_cidr):
+            larger = "add a subnet"
+        else:
+            larger = f"use a {row.smallest_cidr} subnet"
+        lean = self._lean.get(row.name, Held()).addresses + row.other_tenants
+        if lean < row.at_maximum.wanted and lean <= (row.usable or 0):
+            tune = "Keep fewer addresses warm (`bayplan ips --tune` looks for the settings)"
+            return f"{tune}, or {larger}."
+        return f"{larger.capitalize()}: keeping fewer addresses warm would not be enough."
+
+
+def _held_when_lean(moment: Moment) -> dict[str, Held]:
+    """What the nodes would take with one warm address each."""
+    pools: Counter[Pool] = Counter()
+    for host, count in moment.kinds.items():
+        rules = replace(
+            host.rules, cni=replace(host.rules.cni, warm_ip_target=1, minimum_ip_target=0)
         )
-        fix = (
-            "Reserve its range for prefixes (a subnet CIDR reservation), or give pods a new subnet."
+        both = (
+            settled(each, Pool(), host.need) for each in (rules, replace(rules, prefixes=False))
         )
-        return finding("warning", "subnet-fragmented", text, fix)
-    if row.fails_at_node == row.at_maximum.nodes + 1:
-        text = "It holds its nodes but not one more, and replacing a node usually adds one first."
-        return finding("note", "subnet-tight", text, None)
-    return None
+        pools[min(both, key=lambda pool: (-pool.pods, pool.addresses))] += count
+    return total_held(pools)
 
 
-def _lacks_only_blocks(use: SubnetUse) -> bool:
-    return use.wanted - use.used <= (use.free or 0)
+def _lacks_only_blocks(row: SubnetAddresses, load: SubnetLoad) -> bool:
+    return load.use.wanted <= (row.usable or 0)
 
 
-def _shortage(opening: str, row: SubnetAddresses, use: SubnetUse) -> str:
+def _has_addresses_but_no_block(load: SubnetLoad) -> bool:
+    use = load.use
+    no_block = use.free_prefixes is not None and not use.free_prefixes.most
+    return bool(use.prefixes) and no_block and (use.free or 0) >= PREFIX_SIZE
+
+
+def _shortage(opening: str, row: SubnetAddresses, load: SubnetLoad) -> str:
+    use = load.use
     nodes = f"{opening} {counted(use.nodes, 'node')} {'needs' if use.nodes == 1 else 'need'}"
-    if _lacks_only_blocks(use) and use.free_prefixes is not None:
-        left = "no" if not use.free_prefixes.most else "too few"
-        text = (
-            f"{nodes} more prefixes, and it has {use.free:,} free addresses but {left} free /28 "
-            f"{'block' if left == 'no' else 'blocks'}."
-        )
+    if _lacks_only_blocks(row, load):
+        left = "no free /28 block" if _has_addresses_but_no_block(load) else "too few /28 blocks"
+        text = f"{nodes} more prefixes, and it has {use.free:,} free addresses but {left}."
     else:
         others = f", of which others hold {use.other_tenants:,}" if use.other_tenants else ""
-        text = (
-            f"{nodes} {use.wanted - use.other_tenants:,} addresses, and {row.cidr} has "
-            f"{row.usable:,}{others}."
-        )
+        wanted = counted(use.wanted - use.other_tenants, "address", "addresses")
+        text = f"{nodes} {wanted}, and {row.cidr} has {row.usable:,}{others}."
+        if _has_addresses_but_no_block(load):
+            text += f" The last {use.free:,} include no free /28 block."
     if row.fails_at_node is not None and 1 < row.fails_at_node <= use.nodes:
         text += f" It runs dry at node {row.fails_at_node:,}."
-    if stranded := use.pods_without_address:
-        return (
-            f"{text} {counted(stranded, 'pod')} would be scheduled but get no address, and stay "
-            "in ContainerCreating."
-        )
-    return f"{text} Warm pools stay short, so the next pods may get no address."
+    return f"{text} {_consequence(load)}"
 
 
-def _cure(row: SubnetAddresses, use: SubnetUse) -> str:
-    larger = f"a {row.smallest_cidr}" if row.smallest_cidr else "more subnets"
-    if use.wanted > use.used and _lacks_only_blocks(use):
-        return "Give pods a new subnet that is reserved for prefixes, or turn prefixes off."
-    if use.warm:
-        return (
-            f"Keep fewer addresses warm (`bayplan ips --tune` finds the settings), or use {larger}."
-        )
-    return f"Use {larger}, or try leaner settings with `bayplan ips --tune`."
+def _consequence(load: SubnetLoad) -> str:
+    pods = counted(load.use.pods_without_address, "pod")
+    if unstarted := sum(not share.started for share in load.shares):
+        stranded = f", and {pods} would get no address" if load.use.pods_without_address else ""
+        return f"{counted(unstarted, 'node')} could not even start{stranded}."
+    if load.use.pods_without_address:
+        return f"{pods} would be scheduled but get no address, and stay in ContainerCreating."
+    return "Warm pools stay short, so the next pods may get no address."

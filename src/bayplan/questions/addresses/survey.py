@@ -8,8 +8,10 @@ from functools import cached_property
 from bayplan.model.network import POD_ENI, Network
 from bayplan.model.nodes import Node
 from bayplan.model.quantity import PODS
-from bayplan.model.spelling import listed
-from bayplan.simulation.cni.address_book import AddressBook, Host, Load
+from bayplan.model.source import Source
+from bayplan.model.spelling import counted, listed
+from bayplan.simulation.cni.address_book import AddressBook, Load
+from bayplan.simulation.cni.host import Host, total_held
 from bayplan.simulation.cni.node_agent import Need
 from bayplan.simulation.growth import grow_to_maximum
 from bayplan.simulation.install import Install
@@ -48,19 +50,37 @@ class Survey:
         self.cluster = install.cluster
         self.pods = pods
         self.pod_room = _room_for_pods(state)
-        """By row: how many pods that need an address max pods leaves room for."""
+        """By row, at maximum size too: the pods needing an address that max pods has room for."""
+        self.bare_nodes = _running_without_pods(state) if pods is None else []
+        """Running nodes, where the input shows no pod on any of them."""
         if pods is None:
             self.now = Moment(
                 state.load(), state.addresses() or AddressBook(network, self.observed)
             )
         else:
             load = _uniform(state, pods)
+            if _running_without_pods(state) and _could_be_running(network, load):
+                self.observed = load
             self.now = self.after(AddressBook(network, self.observed), load)
         self.maximum = self.now
         with state.journal.trial():
             if grow_to_maximum(install):
                 load = self._filled(state) if pods is None else _uniform(state, pods)
                 self.maximum = self.after(self.now.book, load)
+                self.pod_room += _room_for_pods(state)[len(self.pod_room) :]
+
+    def source_of(self, variable: str) -> Source:
+        found = self.network.variables.get(variable)
+        return found.source if found else self.network.source
+
+    @property
+    def is_guessing_pools(self) -> bool:
+        """Whether some running node's addresses follow from nothing at all in the input."""
+        if any(need != Need() for need in self.now.load.needs):
+            return False
+        observed = {subnet.name for subnet in self.network.subnets if subnet.used is not None}
+        wirings = (node.network for node in self.bare_nodes)
+        return any(each and not each.enis and each.subnet not in observed for each in wirings)
 
     @staticmethod
     def after(book: AddressBook, load: Load) -> Moment:
@@ -83,11 +103,18 @@ class Survey:
     def assumptions(self) -> Iterator[str]:
         yield "Addresses follow the VPC CNI's source; the model has not been run against AWS."
         yield from self.network.assumptions
+        if self.bare_nodes:
+            yield (
+                f"The input shows no pods on its {counted(len(self.bare_nodes), 'running node')}, "
+                "so only planned pods are counted there. Add `kubectl get pods -A -o json`."
+            )
+        if self.pods == 0:
+            yield "No pod needs an address. --pods gives the number on each node."
         if len(self.maximum.load.nodes) > len(self.now.load.nodes) and self.pods is None:
             yield "At maximum size, each added node runs at least its group's average of pods."
         groups = self.cluster.node_groups
         if unbounded := [g.name for g in groups if g.autoscaler and g.max_count is None]:
-            yield f"No maximum is known for {listed(unbounded)}, so its growth is not counted."
+            yield f"No maximum is known for {listed(unbounded)}, so growth there is not counted."
         if self.network.cni != self.network.running_cni and self._has_running_nodes():
             yield "Under the changed CNI settings, each pool is taken to be that of a fresh node."
         if any(host.pool.scattered for host in self.now.kinds):
@@ -95,6 +122,19 @@ class Survey:
 
     def _has_running_nodes(self) -> bool:
         return any(node.network and node.network.running for node in self.cluster.nodes)
+
+
+def _running_without_pods(state: ClusterState) -> list[Node]:
+    if any(need != Need() for need in state.observed_load.needs):
+        return []
+    return [node for node in state.cluster.nodes if node.network and node.network.running]
+
+
+def _could_be_running(network: Network, load: Load) -> bool:
+    """Whether the subnets' observed totals can have this load in them already."""
+    book = AddressBook(network, load, network.running_cni)
+    held = total_held(Counter(host.pool for host in book.hosts.values()))
+    return all(each.addresses <= book.accounts[name].used for name, each in held.items())
 
 
 def _room_for_pods(state: ClusterState) -> list[int]:

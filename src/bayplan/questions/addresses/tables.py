@@ -1,7 +1,7 @@
 """The survey as figures for each node and each subnet."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, repeat
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from bayplan.model.address_results import (
 )
 from bayplan.model.network import RESERVED_ADDRESSES, Subnet
 from bayplan.questions.addresses.survey import Moment, Survey
-from bayplan.simulation.cni.address_book import Host, holdings
+from bayplan.simulation.cni.host import Host, holdings
 from bayplan.simulation.cni.ledger import Held, whole_blocks
 from bayplan.simulation.cni.node_agent import Need, most_pods_served, settled
 from bayplan.simulation.cni.pool import Pool, PoolRules
@@ -32,7 +32,7 @@ def warm(rules: PoolRules, pool: Pool) -> int:
 def node_table(survey: Survey) -> tuple[NodeAddresses, ...]:
     rows = []
     for row, host in sorted(survey.now.book.hosts.items()):
-        node, (rules, _, pool, _) = survey.now.load.nodes[row], host
+        node, rules, pool = survey.now.load.nodes[row], host.rules, host.pool
         assert node.network is not None
         rows.append(
             NodeAddresses(
@@ -45,7 +45,9 @@ def node_table(survey: Survey) -> tuple[NodeAddresses, ...]:
                 addresses=pool.addresses,
                 in_use=pool.pods + pool.branch_pods,
                 warm=warm(rules, pool),
-                free=max(min(most_pods_served(rules), survey.pod_room[row]) - pool.pods, 0),
+                free=max(
+                    min(most_pods_served(rules), survey.pod_room[row]) - host.need.pool_pods, 0
+                ),
                 pods_without_address=host.pods_without_address,
                 max_pods=rules.max_pods,
                 servable_pods=most_pods_served(rules),
@@ -77,6 +79,8 @@ class Share(NamedTuple):
     wanted: Held
     warm: int
     pods_without_address: int
+    started: bool
+    """The node got the address that it needs to boot."""
 
 
 @lru_cache(maxsize=16384)
@@ -85,15 +89,23 @@ def _shares_of(host: Host, starved: bool) -> dict[str, Share]:
     held = holdings(pool)
     wanted = holdings(host.in_ample_subnets()) if starved else held
     # Which addresses pods hold is arbitrary, so the warm ones are put down to the newest ENIs.
-    spare, warm_in = warm(rules, pool), dict.fromkeys(wanted, 0)
+    spare, warm_in = warm(rules, pool), dict.fromkeys((*held, *wanted), 0)
     for eni in reversed(pool.enis):
         here = min(spare, rules.slots_on(eni) * rules.slot_size)
         spare, warm_in[eni.subnet] = spare - here, warm_in[eni.subnet] + here
     blamed = rules.pod_subnet if pool.enis else rules.subnet
-    stranded = {blamed: host.in_ample_subnets().pods - pool.pods} if starved else {}
+    stranded = (
+        host.pods_without_address - host.unserved_by(host.in_ample_subnets()) if starved else 0
+    )
     return {
-        name: Share(held.get(name, Held()), wanted[name], warm_in[name], stranded.get(name, 0))
-        for name in wanted
+        name: Share(
+            held=held.get(name, Held()),
+            wanted=wanted.get(name, Held()),
+            warm=warm_in[name],
+            pods_without_address=stranded if name == blamed else 0,
+            started=bool(pool.enis) or name != rules.subnet,
+        )
+        for name in warm_in
     }
 
 
@@ -106,11 +118,16 @@ class SubnetLoad(NamedTuple):
     others: Held
     blocks_short: int
     """How many of its new prefixes might not be found, if single addresses fall badly."""
+    runs_short: bool
+    """It lacks what its nodes still want. They may also go without because another subnet does."""
 
     @property
     def wanted(self) -> Held:
-        singles, prefixes = zip(self.others, *(share.wanted for share in self.shares), strict=True)
-        return Held(sum(singles), sum(prefixes))
+        return self.others.plus(_sum(share.wanted for share in self.shares))
+
+
+def _sum(parts: Iterable[Held]) -> Held:
+    return Held(*map(sum, zip(*parts, strict=True)))
 
 
 def subnet_loads(moment: Moment) -> dict[str, SubnetLoad]:
@@ -124,26 +141,26 @@ def subnet_loads(moment: Moment) -> dict[str, SubnetLoad]:
 
 def _subnet_load(moment: Moment, name: str, shares: list[Share]) -> SubnetLoad:
     account = moment.book.accounts[name]
-    of_nodes = sum(share.held.addresses for share in shares)
-    unmet = sum(share.wanted.addresses for share in shares) - of_nodes
-    others = max(account.used - of_nodes, 0)
+    held, wanted = _sum(share.held for share in shares), _sum(share.wanted for share in shares)
+    unmet = wanted.plus(held, -1)
+    others = max(account.used - held.addresses, 0)
     spare = min(sum(share.warm for share in shares), account.used - others)
     room, at_worst = account.room(), account.blocks_at_worst()
     use = SubnetUse(
         nodes=len(shares),
         used=account.used,
-        wanted=account.used + unmet,
+        wanted=account.used + unmet.addresses,
         in_use=account.used - others - spare,
         warm=spare,
         other_tenants=others,
-        prefixes=sum(share.wanted.prefixes for share in shares),
+        prefixes=wanted.prefixes,
         free=None if at_worst is None else room.addresses,
         free_prefixes=None
         if at_worst is None
         else Blocks(min(max(at_worst, 0), room.prefixes), room.prefixes),
         pods_without_address=sum(share.pods_without_address for share in shares),
     )
-    return SubnetLoad(use, shares, Held(others), max(-(at_worst or 0), 0))
+    return SubnetLoad(use, shares, Held(others), max(-(at_worst or 0), 0), not room.holds(*unmet))
 
 
 def subnet_table(

@@ -1,10 +1,11 @@
 """The warm-pool settings that fit the subnets at maximum size and keep the most addresses ready.
 
-Candidates are a WARM_IP_TARGET of up to one ENI's worth, or one prefix: more than that is what
+Candidates are a WARM_IP_TARGET of up to one ENI of the median node, or one prefix, which is what
 the stock settings keep already. Each is tried on the whole cluster through the same pools.
 """
 
 import json
+import shlex
 from bisect import bisect_left
 from collections.abc import Iterator
 from statistics import median_low
@@ -12,11 +13,13 @@ from statistics import median_low
 from msgspec.structs import replace
 
 from bayplan.model.address_results import Trial, Tuning
-from bayplan.model.network import PREFIX_SIZE, CniSettings
+from bayplan.model.network import PREFIX_SIZE, CniSettings, Network
+from bayplan.model.spelling import counted
 from bayplan.questions.addresses.survey import Moment, Survey
 from bayplan.questions.addresses.tables import subnet_loads
-from bayplan.simulation.cni.address_book import AddressBook, Host
-from bayplan.simulation.cni.node_agent import Need, settled
+from bayplan.simulation.cni.address_book import AddressBook
+from bayplan.simulation.cni.host import Host
+from bayplan.simulation.cni.node_agent import Need, most_pods_served, settled
 from bayplan.simulation.cni.pool import Pool
 
 _OVERRIDDEN = ("WARM_ENI_TARGET", "WARM_PREFIX_TARGET")
@@ -45,46 +48,72 @@ def deciding_variables(cni: CniSettings) -> dict[str, str]:
     return variables | {name: str(number) for name, number in numbers.items() if number}
 
 
+def _lean(cni: CniSettings) -> CniSettings:
+    return replace(cni, warm_ip_target=1, minimum_ip_target=0)
+
+
 class _Tuner:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._stranded_by_limits = self._stranded(self._at_maximum(self.lean(survey.network.cni)))
-
-    def lean(self, cni: CniSettings) -> CniSettings:
-        return replace(cni, warm_ip_target=1, minimum_ip_target=0)
+        self._moments = {survey.network.cni: survey.maximum}
+        self._stranded_by_limits = self._stranded(self._at_maximum(_lean(survey.network.cni)))
 
     def best(self) -> CniSettings | None:
-        return next(filter(None, map(self._most_warm, self._modes())), None)
-
-    def _modes(self) -> Iterator[CniSettings]:
+        """Prefixes are kept if they surely fit, and risked only if single addresses will not do."""
         cni = self._survey.network.cni
-        yield cni
+        modes = [(cni, True)]
         if cni.prefix_delegation:
-            yield replace(cni, prefix_delegation=False)
+            modes += [(replace(cni, prefix_delegation=False), True), (cni, False)]
+        return next(filter(None, (self._most_warm(*mode) for mode in modes)), None)
 
-    def _most_warm(self, mode: CniSettings) -> CniSettings | None:
+    def _most_warm(self, mode: CniSettings, surely: bool) -> CniSettings | None:
         hosts = self._survey.maximum.kinds
-        per_eni = min(host.rules.slots_per_eni for host in hosts)
+        per_eni = median_low(host.rules.slots_per_eni for host in hosts.elements())
         ladder = range(1, (PREFIX_SIZE if mode.prefix_delegation else per_eni) + 1)
         pods = sorted(host.need.pool_pods for host in hosts.elements())
+        most = max(host.rules.max_pods for host in hosts)
 
         def settings(warm: int, expected_pods: int) -> CniSettings:
-            minimum = expected_pods + warm if expected_pods else 0
+            minimum = min(expected_pods + warm, most) if expected_pods else 0
             return replace(mode, warm_ip_target=warm, minimum_ip_target=minimum)
 
-        warm = bisect_left(ladder, True, key=lambda n: not self._will_do(settings(n, 0)))
+        def will_do(cni: CniSettings) -> bool:
+            moment = self._at_maximum(cni)
+            return self._fits(moment) is not False and not (surely and _may_lack_blocks(moment))
+
+        warm = bisect_left(ladder, True, key=lambda n: not will_do(settings(n, 0)))
         # A minimum fetches a usual node's addresses in a few calls at boot, if there is room.
         floors = (settings(warm, expected) for expected in (median_low(pods), pods[0], 0))
-        return next(filter(self._will_do, floors), None) if warm else None
+        return next(filter(will_do, floors), None) if warm else None
 
-    def _will_do(self, cni: CniSettings) -> bool:
-        moment = self._at_maximum(cni)
-        return _fits(moment) is not False and self._stranded(moment) <= self._stranded_by_limits
+    def _fits(self, moment: Moment) -> bool | None:
+        if moment.starved or self._stranded(moment) > self._stranded_by_limits:
+            return False
+        accounts = moment.book.accounts.values()
+        unsized = any(account.used and account.subnet.size is None for account in accounts)
+        return None if unsized or _may_lack_blocks(moment) else True
 
     def _at_maximum(self, cni: CniSettings) -> Moment:
         survey = self._survey
-        book = AddressBook(survey.network, survey.observed, cni)
-        return survey.after(book.following(survey.now.load), survey.maximum.load)
+        if cni not in self._moments:
+            book = AddressBook(survey.network, survey.observed, cni).following(survey.now.load)
+            self._moments[cni] = survey.after(book, survey.maximum.load)
+        return self._moments[cni]
+
+    def caveats(self, cni: CniSettings) -> Iterator[str]:
+        moment = self._at_maximum(cni)
+        if _may_lack_blocks(moment):
+            yield "It fits only if single addresses leave enough /28 blocks whole."
+        elif self._fits(moment) is None:
+            yield "Whether it fits is unknown until every subnet's size is given."
+        if cni.prefix_delegation != self._survey.network.cni.prefix_delegation:
+            served = min(most_pods_served(host.rules) for host in moment.kinds)
+            yield (
+                "It turns prefixes off, after which the smallest node serves "
+                f"{counted(served, 'pod')}: lower max pods to match, and replace the nodes."
+            )
+        if self._stranded(moment):
+            yield "Some pods still get no address, because of their nodes' own limits."
 
     @staticmethod
     def _stranded(moment: Moment) -> int:
@@ -99,7 +128,7 @@ class _Tuner:
         wanted = (share.wanted for load in subnet_loads(moment).values() for share in load.shares)
         return Trial(
             settings=deciding_variables(cni),
-            fits=_fits(moment),
+            fits=self._fits(moment),
             addresses=sum(held.addresses for held in wanted),
             headroom=min(host.rules.promised_warm for host in hosts),
             ec2_calls=sum(_fresh(host).ec2_calls * count for host, count in hosts.items()),
@@ -121,37 +150,40 @@ def _calls_per_pod(host: Host) -> float:
     return (full.ec2_calls - start.ec2_calls) / max(full.pods - start.pods, 1)
 
 
-def _fits(moment: Moment) -> bool | None:
-    accounts = moment.book.accounts.values()
-    at_worst = [account.blocks_at_worst() for account in accounts if account.used]
-    if moment.starved or any(blocks is not None and blocks < 0 for blocks in at_worst):
-        return False
-    return None if None in at_worst else True
+def _may_lack_blocks(moment: Moment) -> bool:
+    return any((account.blocks_at_worst() or 0) < 0 for account in moment.book.accounts.values())
 
 
 def tune(survey: Survey) -> Tuning | None:
     """None where there is no warm pool to tune."""
-    cni = survey.network.cni
-    if cni.ipv6 or not survey.maximum.kinds:
+    network = survey.network
+    if network.cni.ipv6 or not survey.maximum.kinds:
         return None
     tuner = _Tuner(survey)
-    present, leanest, best = tuner.trial(cni), tuner.trial(tuner.lean(cni)), tuner.best()
+    present, leanest, best = tuner.trial(network.cni), tuner.trial(_lean(network.cni)), tuner.best()
     if best is None:
         return Tuning(present, None, leanest, None, None, None)
-    proposed = tuner.trial(best)
-    changes = {"WARM_IP_TARGET": str(best.warm_ip_target)}
-    if best.minimum_ip_target or cni.minimum_ip_target:
-        changes["MINIMUM_IP_TARGET"] = str(best.minimum_ip_target)
-    if best.prefix_delegation != cni.prefix_delegation:
-        changes["ENABLE_PREFIX_DELEGATION"] = "false"
-    assignments = " ".join(f"{name}={value}" for name, value in changes.items())
-    # The add-on's values are replaced as a whole, so the user's other variables are repeated.
-    kept = {n: v.value for n, v in survey.network.variables.items() if n not in _OVERRIDDEN}
+    proposed, changes = tuner.trial(best), _changes(network, best)
+    kept = {name: each for name, each in network.variables.items() if name not in _OVERRIDDEN}
+    # What `--cni` set is in no file, so the cluster does not have it yet.
+    unwritten = {name: each.value for name, each in kept.items() if not each.source.file}
+    assignments = shlex.join(f"{name}={value}" for name, value in (unwritten | changes).items())
     return Tuning(
         present=present,
         proposed=proposed,
         leanest=leanest,
         addresses_saved=present.addresses - proposed.addresses,
         kubectl=f"kubectl set env daemonset aws-node -n kube-system -c aws-node {assignments}",
-        addon_configuration=json.dumps({"env": kept | changes}),
+        # The add-on's values are replaced as a whole, so the user's other variables are repeated.
+        addon_configuration=json.dumps({"env": {n: v.value for n, v in kept.items()} | changes}),
+        caveats=tuple(tuner.caveats(best)),
     )
+
+
+def _changes(network: Network, best: CniSettings) -> dict[str, str]:
+    changes = {"WARM_IP_TARGET": str(best.warm_ip_target)}
+    if best.minimum_ip_target or network.cni.minimum_ip_target:
+        changes["MINIMUM_IP_TARGET"] = str(best.minimum_ip_target)
+    if best.prefix_delegation != network.cni.prefix_delegation:
+        changes["ENABLE_PREFIX_DELEGATION"] = "false"
+    return changes

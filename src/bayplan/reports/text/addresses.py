@@ -13,7 +13,7 @@ _UNKNOWN = "unknown"
 
 def write_addresses(page: Page, reply: Addresses) -> None:
     subject = f"{counted(len(reply.nodes), 'node')} in {counted(len(reply.subnets), 'subnet')}"
-    title = f"{reply.cluster}, {subject}" if reply.cluster else subject
+    title = ", ".join(filter(None, (reply.cluster, subject if reply.subnets else None))) or "ips"
     page.line(Styled(f"{title}: {tally(reply)}", "bold"))
     write_answers(page, [reply.answer])
     if reply.settings:
@@ -41,16 +41,18 @@ def write_subnets(page: Page, subnets: Sequence[SubnetAddresses]) -> None:
         "OTHERS": [_figure(each.other_tenants) for each in subnets],
         "FREE": [_figure(each.free) for each in subnets],
         "FREE /28": [_blocks(each) for each in subnets],
-        "AT MAX": [_figure(each.at_maximum.wanted) for each in subnets],
-        "FAILS AT": [f"node {s.fails_at_node:,}" if s.fails_at_node else "-" for s in subnets],
-        "NEEDS": [each.smallest_cidr or "over /16" for each in subnets],
+        "WANTED": [_figure(each.wanted) for each in subnets],
+        "AT MAX SIZE": [_figure(each.at_maximum.wanted) for each in subnets],
+        "RUNS DRY AT": [f"node {s.fails_at_node:,}" if s.fails_at_node else "-" for s in subnets],
+        "SMALLEST CIDR": [_smallest(each) for each in subnets],
     }
     if not page.verbose:
         dull = {
             "OTHERS": not any(each.other_tenants for each in subnets),
             "FREE /28": not any(each.at_maximum.prefixes for each in subnets),
-            "AT MAX": all(each.at_maximum.wanted == each.used for each in subnets),
-            "FAILS AT": not any(each.fails_at_node for each in subnets),
+            "WANTED": all(each.wanted == each.used for each in subnets),
+            "AT MAX SIZE": all(each.at_maximum.wanted == each.wanted for each in subnets),
+            "RUNS DRY AT": not any(each.fails_at_node for each in subnets),
         }
         columns = {title: cells for title, cells in columns.items() if not dull.get(title)}
     page.gap()
@@ -60,6 +62,10 @@ def write_subnets(page: Page, subnets: Sequence[SubnetAddresses]) -> None:
 
 def _figure(number: int | None) -> str:
     return _UNKNOWN if number is None else f"{number:,}"
+
+
+def _smallest(subnet: SubnetAddresses) -> str:
+    return (subnet.smallest_cidr or "over /16") if subnet.at_maximum.wanted else "-"
 
 
 def _blocks(subnet: SubnetAddresses) -> str:
@@ -73,19 +79,24 @@ def _write_nodes(page: Page, nodes: Sequence[NodeAddresses]) -> None:
     if not nodes:
         return
     shown, hidden = page.first_rows(nodes, lambda n: (-n.pods_without_address, -n.addresses))
-    rows: list[Sequence[Span]] = [
-        (
-            node.name,
-            node.instance_type,
-            node.subnet,
-            *map(str, (node.enis, node.addresses, node.in_use, node.warm, node.free)),
-            Styled(str(node.pods_without_address), "red" if node.pods_without_address else ""),
-        )
-        for node in shown
-    ]
+    columns: dict[str, Sequence[Span]] = {
+        "NODE": [node.name for node in shown],
+        "TYPE": [node.instance_type for node in shown],
+        "SUBNET": [node.subnet for node in shown],
+        "ENIS": [str(node.enis) for node in shown],
+        "ADDRESSES": [str(node.addresses) for node in shown],
+        "PODS": [str(node.in_use) for node in shown],
+        "WARM": [str(node.warm) for node in shown],
+        "ROOM FOR": [counted(node.free, "pod") for node in shown],
+    }
+    if any(node.addresses_at_maximum != node.addresses for node in nodes):
+        columns["AT MAX SIZE"] = [str(node.addresses_at_maximum) for node in shown]
+    if any(node.pods_without_address for node in nodes):
+        counts = (node.pods_without_address for node in shown)
+        columns["NO ADDRESS"] = [Styled(counted(n, "pod"), "red") if n else "-" for n in counts]
     page.gap()
-    header = ("NODE", "TYPE", "SUBNET", "ENIS", "ADDRESSES", "PODS", "WARM", "FREE", "NO ADDRESS")
-    page.table(header, rows, "<<<>>>>>>")
+    rows = list(zip(*columns.values(), strict=True))
+    page.table(list(columns), rows, "<<<" + ">" * (len(columns) - 3))
     page.more(hidden, "node")
 
 
@@ -115,7 +126,7 @@ def _write_tuning(page: Page, tuning: Tuning) -> None:
     page.line(Styled("Tuning, at maximum size", "bold"))
     trials = {"present": tuning.present, "proposed": tuning.proposed, "leanest": tuning.leanest}
     rows = [(name, *_trial_cells(trial)) for name, trial in trials.items() if trial]
-    header = ("", "SETTINGS", "FITS", "ADDRESSES", "HEADROOM", "EC2 CALLS", "PER NEW POD")
+    header = ("", "SETTINGS", "FITS", "ADDRESSES", "WARM PER NODE", "EC2 CALLS", "PER NEW POD")
     page.table(header, rows, "<<<>>>>")
     page.gap()
     page.paragraph(_advice(tuning))
@@ -123,7 +134,7 @@ def _write_tuning(page: Page, tuning: Tuning) -> None:
         page.gap()
         page.line(f"    {tuning.kubectl}")
         page.gap()
-        page.paragraph("For the managed vpc-cni add-on, set its configuration values instead:")
+        page.paragraph("For the managed vpc-cni add-on, merge this into its configuration values:")
         page.gap()
         page.line(f"    {tuning.addon_configuration}")
 
@@ -138,13 +149,17 @@ def _advice(tuning: Tuning) -> str:
     proposed, saved = tuning.proposed, tuning.addresses_saved or 0
     if proposed is None:
         return "No settings fit, not even one warm address a node. The subnets must be larger."
-    effect = "saves" if saved >= 0 else "takes a further"
-    lead = "The present settings fit too. " if tuning.present.fits else ""
-    return (
-        f"{lead}The proposal {effect} {counted(abs(saved), 'address', 'addresses')}, and lets "
-        f"each node start {counted(proposed.headroom, 'pod')} at once. With WARM_IP_TARGET, a pod "
-        "that starts or stops can cost an EC2 call, and EC2 throttles those. To apply it:"
-    )
+    addresses = counted(abs(saved), "address", "addresses")
+    effect = f"saves {addresses}" if saved > 0 else f"takes a further {addresses}"
+    sentences = [
+        *(["The present settings fit, so nothing has to change."] if tuning.present.fits else ()),
+        f"The proposal {effect if saved else 'takes as many addresses'}, and a node with room can "
+        f"start {counted(proposed.headroom, 'pod')} at once.",
+        *tuning.caveats,
+        "With WARM_IP_TARGET, a pod that starts or stops can cost an EC2 call, and EC2 throttles "
+        "those. To apply it:",
+    ]
+    return " ".join(sentences)
 
 
 def _written(settings: Mapping[str, str]) -> str:

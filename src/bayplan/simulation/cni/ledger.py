@@ -54,6 +54,13 @@ class Account(NamedTuple):
             held = Held(subnet.used - PREFIX_SIZE * prefixes, prefixes)
         return cls(subnet, held, Held(subnet.other_tenants))
 
+    def debited(self, held: Held) -> "Account":
+        return Account(self.subnet, self.observed, self.change.plus(held))
+
+    def refunded(self, held: Held) -> "Account":
+        """An estimate of what running nodes hold gives back no more than was seen in use."""
+        return self.debited(Held().plus(Held(*map(min, held, self.observed)), -1))
+
     @property
     def held(self) -> Held:
         return self.observed.plus(self.change)

@@ -1,6 +1,5 @@
 """aws-node on one node: ipamd's steps, taken until the pool suits the pods that are there."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,22 +17,16 @@ class Need(NamedTuple):
     branch_pods: int = 0
 
 
-def steps(
-    rules: PoolRules, pool: Pool, need: Need, supply: Supply, *, cordoned: bool = False
-) -> Iterator[Pool]:
-    """Each state on the way. Pods come one at a time, and the pool settles between them."""
-    for smaller in _departures(rules, pool, need):
-        yield (pool := smaller)
-    while (after := _next(rules, pool, need, supply, cordoned)) is not None:
-        yield (pool := after)
-
-
-def _departures(rules: PoolRules, pool: Pool, need: Need) -> Iterator[Pool]:
+def step(
+    rules: PoolRules, pool: Pool, need: Need, supply: Supply, cordoned: bool = False
+) -> Pool | None:
+    """None if there is none to take. Pods come one at a time, and the pool settles between them."""
     if pool.pods > need.pool_pods:
-        yield (pool := ipamd.unassign(rules, pool, pool.pods - need.pool_pods))
+        return ipamd.unassign(rules, pool, pool.pods - need.pool_pods)
     if pool.branch_pods > need.branch_pods:
         branches = [eni for eni in pool.enis if eni.role == "branch"][: need.branch_pods]
-        yield replace(pool, enis=(*(eni for eni in pool.enis if eni.role != "branch"), *branches))
+        return replace(pool, enis=(*(eni for eni in pool.enis if eni.role != "branch"), *branches))
+    return _next(rules, pool, need, supply, cordoned)
 
 
 def _next(rules: PoolRules, pool: Pool, need: Need, supply: Supply, cordoned: bool) -> Pool | None:
@@ -58,10 +51,11 @@ def ample(subnet: str) -> ipamd.Room:
 @lru_cache(maxsize=16384)
 def settled(rules: PoolRules, pool: Pool, need: Need, cordoned: bool = False) -> Pool:
     """Where the steps end if no subnet runs short."""
-    for after in steps(rules, pool, need, ample, cordoned=cordoned):
+    while (after := step(rules, pool, need, ample, cordoned)) is not None:
         pool = after
     return pool
 
 
+@lru_cache(maxsize=4096)
 def most_pods_served(rules: PoolRules) -> int:
     return settled(rules, Pool(), Need(rules.max_pods)).pods

@@ -1,0 +1,174 @@
+"""Pods that would be scheduled and get no address, however large the subnets."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bayplan.model.findings import Finding, Severity
+from bayplan.model.instance_types import InstanceType
+from bayplan.model.network import AWS_NODE
+from bayplan.model.nodes import Node
+from bayplan.model.spelling import counted, listed
+from bayplan.questions.addresses.survey import Survey
+from bayplan.simulation.cni.host import Host
+from bayplan.simulation.cni.node_agent import most_pods_served
+from bayplan.simulation.cni.pool import PoolRules
+
+_NO_ADDRESS = "no-address"
+_STUCK = "would be scheduled and stay in ContainerCreating"
+_NITRO = "Use a Nitro instance type"
+
+
+class _Limit(NamedTuple):
+    """Why a pool stops short of max pods. Nodes with an equal one share a finding."""
+
+    cause: str
+    cure: str | None
+    instance_type: str | None = None
+    """None where the cause lies in aws-node's settings alone."""
+    max_pods: int = 0
+
+
+class _Capped(NamedTuple):
+    node: Node
+    served: int
+    room: int
+    stranded_now: int
+    stranded_at_maximum: int
+
+
+def pool_ceilings(survey: Survey) -> Iterator[Finding]:
+    """The scheduler fills a node to max pods, knowing nothing of what its pool can serve."""
+    capped: defaultdict[_Limit, list[_Capped]] = defaultdict(list)
+    for row, host in sorted(survey.maximum.book.hosts.items()):
+        node, served = survey.maximum.load.nodes[row], most_pods_served(host.rules)
+        if served < survey.pod_room[row] and node.network and not _lacks_eni_config(host):
+            now = _beyond(survey.now.book.hosts.get(row), served)
+            each = _Capped(node, served, survey.pod_room[row], now, _beyond(host, served))
+            capped[_limit_of(host.rules, node.network.instance)].append(each)
+    for limit, alike in capped.items():
+        yield _ceiling(limit, alike, survey)
+
+
+def _lacks_eni_config(host: Host) -> bool:
+    """That is reported where the input is read."""
+    return host.rules.cni.custom_networking and not host.rules.new_eni_subnets
+
+
+def _beyond(host: Host | None, served: int) -> int:
+    return min(max(host.need.pool_pods - served, 0), host.pods_without_address) if host else 0
+
+
+@lru_cache(maxsize=1024)
+def _limit_of(rules: PoolRules, instance: InstanceType) -> _Limit:
+    cni = rules.cni
+    with_warm = replace(rules, cni=replace(cni, warm_ip_target=max(cni.warm_ip_target, 1)))
+    if cni.has_ip_targets and most_pods_served(with_warm) > most_pods_served(rules):
+        cause = f"MINIMUM_IP_TARGET={cni.minimum_ip_target} without WARM_IP_TARGET is a ceiling too"
+        return _Limit(cause, "Set WARM_IP_TARGET as well, for example to 2")
+    if cni.ipv6:
+        return _Limit("IPv6 needs a Nitro type", _NITRO, instance.name, rules.max_pods)
+    falls_back = cni.prefix_delegation and not rules.prefixes
+    is_lowered = rules.eni_limit < instance.max_enis
+    causes = {
+        f"{instance.name} is not a Nitro type, so it gets no prefixes": falls_back,
+        "custom networking leaves the primary ENI without pods": cni.custom_networking,
+        "the trunk for pods' security groups takes an ENI": rules.trunk,
+        f"MAX_ENI={cni.max_eni} limits the ENIs": is_lowered,
+        "the nodes' subnet is tagged to serve no pods": rules.subnet in rules.idle_subnets,
+    }
+    cures = {
+        _NITRO: falls_back,
+        "Raise MAX_ENI": is_lowered,
+        "Tag another subnet of the zone kubernetes.io/role/cni=1": not rules.new_eni_subnets,
+        "Set ENABLE_PREFIX_DELEGATION=true": instance.nitro and not rules.prefixes,
+    }
+    return _Limit(
+        listed(text for text, applies in causes.items() if applies) or "the ENIs hold no more",
+        next((text for text, applies in cures.items() if applies), None),
+        instance.name,
+        rules.max_pods,
+    )
+
+
+def _ceiling(limit: _Limit, alike: list[_Capped], survey: Survey) -> Finding:
+    served, room = min(each.served for each in alike), max(each.room for each in alike)
+    severity, outcome = _outcome(alike)
+    where = _where(limit, [each.node for each in alike])
+    text = (
+        f"The CNI can serve only {counted(served, 'pod')} on {where}: {limit.cause}. "
+        f"Max pods{f' {limit.max_pods}' if limit.max_pods else ''} lets the scheduler place "
+        f"{room} that need an address. {outcome}"
+    )
+    if limit.instance_type is None:
+        source = survey.source_of("MINIMUM_IP_TARGET")
+        return Finding.at(source, severity, _NO_ADDRESS, AWS_NODE, text, f"{limit.cure}.")
+    lower = f"set max pods to {served + limit.max_pods - room}" if served else None
+    fix = ", or ".join(filter(None, (limit.cure, lower))) or "Use a type with more ENIs"
+    node = alike[0].node
+    fix = f"{fix[0].upper()}{fix[1:]}."
+    return Finding.at(node.source, severity, _NO_ADDRESS, _owner(node), text, fix)
+
+
+def _where(limit: _Limit, nodes: list[Node]) -> str:
+    if limit.instance_type is None:
+        return "a node"
+    groups = dict.fromkeys(node.group or node.name for node in nodes)
+    return f"each {limit.instance_type}" + (f" of {listed(groups)}" if len(groups) > 1 else "")
+
+
+def _outcome(alike: list[_Capped]) -> tuple[Severity, str]:
+    if now := sum(each.stranded_now for each in alike):
+        return "error", f"{counted(now, 'pod')} {_STUCK}."
+    if later := sum(each.stranded_at_maximum for each in alike):
+        return "warning", f"At maximum size, {counted(later, 'pod')} {_STUCK}."
+    return "warning", f"None is over the limit yet; any that were {_STUCK}."
+
+
+def blocked_enis(survey: Survey) -> Iterator[Finding]:
+    """What `pool_ceilings` cannot see: a node's own ENIs, as they stand, being in the way."""
+    blocked = {host: count for host in survey.now.kinds if (count := _blocked_pods(host))}
+    if not blocked:
+        return
+    nodes = survey.now.nodes_with(set(blocked))
+    pods = sum(count * survey.now.kinds[host] for host, count in blocked.items())
+    text = (
+        f"{counted(pods, 'pod')} {_STUCK}, as {listed(node.name for node in nodes)} can attach "
+        "no further ENI for them: every position is taken, or the node is cordoned."
+    )
+    fix = "Replace the node, detach ENIs that serve no pods, or raise MAX_ENI."
+    yield Finding.at(nodes[0].source, "error", _NO_ADDRESS, nodes[0].id, text, fix)
+
+
+def _blocked_pods(host: Host) -> int:
+    if not host.pods_without_address or _lacks_eni_config(host):
+        return 0
+    return host.unserved_by(host.in_ample_subnets()) - _beyond(host, most_pods_served(host.rules))
+
+
+def beyond_max_pods(survey: Survey) -> Iterator[Finding]:
+    """For a count of pods that the user gave. These never reach a node, so need no address."""
+    pods, rooms = survey.pods or 0, survey.pod_room
+    over = [row for row in sorted(survey.now.book.hosts) if rooms[row] < pods]
+    if not over:
+        return
+    row = min(over, key=rooms.__getitem__)
+    node, rules = survey.now.load.nodes[row], survey.now.book.hosts[row].rules
+    text = (
+        f"Max pods {rules.max_pods} leaves room for {counted(rooms[row], 'pod')} beside those on "
+        f"the host's network, so {counted(sum(pods - rooms[r] for r in over), 'pod')} would stay "
+        'Pending with "Too many pods".'
+    )
+    # A higher limit alone would turn Pending pods into pods without an address.
+    if most_pods_served(replace(rules, max_pods=pods)) >= pods:
+        fix = f"Raise max pods to {pods + rules.max_pods - rooms[row]}, or use more nodes."
+    else:
+        fix = "Use more nodes or a larger type. With a higher max pods, the CNI would run out."
+    yield Finding.at(node.source, "error", "pending", _owner(node), text, fix)
+
+
+def _owner(node: Node) -> str:
+    return f"nodegroup/{node.group}" if node.group else node.id
