@@ -275,7 +275,10 @@ def load(*manifests: Manifest, version=None, valid=True, **options) -> bayplan.C
     return cluster
 
 
-def plan(*manifests: Manifest, only=None, seed=0, **options) -> bayplan.Plan:
+def plan(
+    *manifests: Manifest, only=("rules", "fit", "addresses"), seed=0, **options
+) -> bayplan.Plan:
+    """Rollouts are left to their own tests: most small full clusters could not be updated."""
     return bayplan.plan(load(*manifests, **options), only=only, seed=seed, pods=True)
 
 

@@ -3,7 +3,9 @@ import pytest
 from tests import builders as b
 from tests.cli.command import CASES, run
 
-CLEAN, WARNING, ERROR = (CASES / f"{n}.yaml" for n in ("big-pods", "idle-rules", "tainted-zone"))
+CLEAN, WARNING, ERROR = (
+    CASES / f"{n}.yaml" for n in ("big-pods-slots", "idle-rules", "tainted-zone")
+)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,9 @@ Rows = Ints | slice
 """The nodes to look at: their row numbers, or `ALL_ROWS`."""
 ALL_ROWS = slice(None)
 
+LARGEST_AMOUNT = 2**55
+"""Far beyond any node, and low enough that sums and percentages stay within 64 bits."""
+
 
 def resized(column: Ints, node_count: int) -> Ints:
     """Cut short, or padded with zeros."""

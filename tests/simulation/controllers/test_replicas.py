@@ -85,10 +85,10 @@ def test_a_pod_that_is_not_ready_goes_before_any_other():
 
 
 def test_a_changed_template_replaces_the_old_pods():
-    reply = b.plan(*NODES, *live("a1", "a1", "a1", cpu=1), b.deployment("web", 3, cpu=4))
+    reply = b.plan(*NODES, *live("a1", "a1", "a1", cpu=1), b.deployment("web", 3, cpu=3))
 
-    assert [node.requested["cpu"] for node in reply.nodes] == [4000, 4000, 4000]
-    assert any("deployment/default/web changes" in each for each in reply.assumptions)
+    assert [node.requested["cpu"] for node in reply.nodes] == [3000, 3000, 3000]
+    assert any("update of deployment/default/web" in each for each in reply.assumptions)
 
 
 def test_a_terminating_pod_is_replaced_and_still_holds_its_room():

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayplan.model.names import HOSTNAME, ZONE
 from bayplan.model.quantity import CPU, MEMORY
-from bayplan.simulation.arrays import Floats, Ints, Mask
+from bayplan.simulation.arrays import LARGEST_AMOUNT, Floats, Ints, Mask
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.rollouts.rollout import Crowd
 from bayplan.simulation.scheduler.cycle import Cycle
@@ -97,7 +97,9 @@ def figures_for(controller: Controller, shape: Shape | None, cycle: Cycle | None
     def share(resource: str) -> Peak:
         capacity = nodes.column(
             ("capacity", resource),
-            lambda node: node.capacity.get(resource) or node.allocatable.get(resource) or 1,
+            lambda node: min(
+                node.capacity.get(resource) or node.allocatable.get(resource) or 1, LARGEST_AMOUNT
+            ),
         )
         old = max((pod.shape.load.get(resource, 0) for pod in placed), default=0)
         others = controller.state.requested(resource) - old * own

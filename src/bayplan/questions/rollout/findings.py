@@ -16,6 +16,7 @@ from bayplan.simulation.rollouts.deployment import RollingUpdate
 from bayplan.simulation.rollouts.rollout import Crowd
 from bayplan.simulation.rollouts.scaling import Scaling
 from bayplan.simulation.state.pods import Shape
+from bayplan.simulation.state.volumes import attaches_to_one_node
 
 _SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany", "ReadWriteOncePod"}
 
@@ -191,7 +192,12 @@ def holds_up_its_own_disk(rehearsal: Rehearsal) -> str | None:
     for name in shape.template.claims:
         claim = state.volumes.claims.get((shape.namespace, name))
         volume = claim and state.volumes.volume_of(claim)
-        if claim and volume and volume.driver and _SHARED_MODES.isdisjoint(claim.spec.access_modes):
+        if (
+            claim
+            and volume
+            and attaches_to_one_node(volume)
+            and _SHARED_MODES.isdisjoint(claim.spec.access_modes)
+        ):
             return name
     return None
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bayplan.model.findings import SEVERITIES, Finding
 from bayplan.model.results import Answer, Reply
 from bayplan.model.source import Source
-from bayplan.model.spelling import counted
+from bayplan.model.spelling import counted, listed
 from bayplan.reports.text.page import Page, Styled
 
 _STATUSES = {
@@ -17,7 +17,7 @@ _STATUSES = {
     "skipped": Styled("-", "dim"),
 }
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
-_MOST_OF_ONE_CODE = {"error": 10, "warning": 10, "note": 3}
+_MOST_OF_ONE_CODE = {"error": 8, "warning": 5, "note": 3}
 
 
 def tally(reply: Reply) -> str:
@@ -32,16 +32,19 @@ def write_answers(page: Page, answers: Sequence[Answer]) -> None:
 
 
 def write_findings(page: Page, findings: Sequence[Finding]) -> None:
-    seen: Counter[tuple[str, str]] = Counter()
+    by_kind: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
-        kind = (finding.severity, finding.code)
-        seen[kind] += 1
-        if page.verbose or seen[kind] <= _MOST_OF_ONE_CODE[finding.severity]:
+        by_kind.setdefault((finding.severity, finding.code), []).append(finding)
+    for (severity, code), alike in by_kind.items():
+        shown = alike if page.verbose else alike[: _MOST_OF_ONE_CODE[severity]]
+        for finding in shown:
             _write_finding(page, finding)
-    for (severity, code), count in seen.items():
-        if not page.verbose and (more := count - _MOST_OF_ONE_CODE[severity]) > 0:
+        if rest := alike[len(shown) :]:
             page.gap()
-            page.line(Styled(severity, _STYLES[severity]), f"  {code}  {more:,} more; -v shows all")
+            page.line(
+                Styled(severity, _STYLES[severity]), f"  {code}  {len(rest):,} more; -v shows all"
+            )
+            page.paragraph(listed(dict.fromkeys(finding.object for finding in rest)), style="dim")
 
 
 def _write_finding(page: Page, finding: Finding) -> None:

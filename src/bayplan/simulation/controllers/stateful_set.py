@@ -2,6 +2,8 @@
 
 from itertools import count
 
+from msgspec.structs import replace
+
 from bayplan.simulation.admission.policies import Forbidden
 from bayplan.simulation.controllers import labels
 from bayplan.simulation.controllers.base import Controller
@@ -15,20 +17,39 @@ class StatefulSetController(Controller):
         return [pod for pod in self.created if pod.exists]
 
     def sync(self, *, preempt: bool = True) -> None:
-        scheduler, ordered = self.plane.scheduler, self.workload.ordered
-        scheduler.schedule(self.pending, preempt=preempt)
+        ordered = self.workload.ordered
+        is_full = not self._schedule(self.pending, preempt)
         if ordered and self.pending:
             return
         missing = self.missing_names()
         for names in [missing] if self._pods_are_alike() else ([name] for name in missing):
             pods = self.create_named(names)
-            scheduler.schedule(pods, preempt=preempt)
+            is_full = is_full or not self._schedule(pods, preempt)
             unplaced = [pod for pod in pods if pod.row == UNPLACED]
             if ordered and unplaced:
                 self._withdraw(unplaced[1:])
                 return
             if self.forbidden:
                 return
+
+    def _schedule(self, pods: list[SimPod], preempt: bool) -> bool:
+        """False once a pod would fail even without its claims, as all the later ones then will."""
+        scheduler = self.plane.scheduler
+        if self._pods_are_alike() or self.plane.selects_by_identity:
+            scheduler.schedule(pods, preempt=preempt)
+            return True
+        for pod in pods:
+            scheduler.schedule([pod], preempt=preempt)
+            if pod.row == UNPLACED and not self._could_fit_without_claims(pod):
+                return False
+        return True
+
+    def _could_fit_without_claims(self, pod: SimPod) -> bool:
+        scheduler = self.plane.scheduler
+        if pod.shape is not self.shape or self.state.holds_pods_below(pod.shape.priority):
+            return True
+        bare = replace(pod, claims=())
+        return scheduler.bypass(pod) is None and bool(scheduler.cycle(bare).feasible().any())
 
     def _withdraw(self, pods: list[SimPod]) -> None:
         """Alike pods are created together for speed. Those behind a Pending one never were."""

@@ -15,7 +15,8 @@ class DaemonSetUpdate(Rollout):
         allowed, nodes = controller.allowed_nodes(), self.state.nodes
         rows = {pod: _row_of(pod, self) for pod in self.old}
         self._untouched = {nodes[row].name: pod for pod, row in rows.items() if allowed[row]}
-        self._unwanted = [pod for pod, row in rows.items() if not allowed[row]]
+        kept = set(self._untouched.values())
+        self._unwanted = [pod for pod in rows if pod not in kept]
         self._wanted_new = len(self._untouched)
         strategy = controller.workload.strategy
         self.surge = strategy.max_surge.of(self._wanted_new, round_up=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayplan.model.nodes import Node, Taint
 from bayplan.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
-from bayplan.simulation.arrays import Ints, Mask
+from bayplan.simulation.arrays import LARGEST_AMOUNT, Ints, Mask
 from bayplan.simulation.state.cache import RecentCache
 
 T = TypeVar("T")
@@ -81,7 +81,10 @@ class NodeTable(Sequence[Node]):
         return self.cached(key, lambda: np.array([of(node) for node in self._nodes], np.int64))
 
     def allocatable(self, resource: str) -> Ints:
-        return self.column(("allocatable", resource), lambda n: n.allocatable.get(resource, 0))
+        def of(node: Node) -> int:
+            return min(node.allocatable.get(resource, 0), LARGEST_AMOUNT)
+
+        return self.column(("allocatable", resource), of)
 
     def domains(self, key: str) -> Domains:
         return self.cached(("domains", key), lambda: self._group_by(lambda n: n.labels.get(key)))

@@ -11,6 +11,7 @@ from bayplan.model.network import POD_ENI
 from bayplan.model.pods import PodAffinityTerm, PodTemplate
 from bayplan.model.quantity import CPU, MEMORY, PODS, to_units
 from bayplan.model.selectors import LabelSelector
+from bayplan.simulation.arrays import LARGEST_AMOUNT
 from bayplan.simulation.release import Release
 from bayplan.simulation.requests import (
     STAND_INS,
@@ -26,9 +27,6 @@ POOL_PODS = "pods that need a pool address"
 """The column of pods that are neither on the host's network nor on a branch ENI."""
 
 UNPLACED = -1
-
-# Far beyond any node, and low enough that sums and percentages stay within 64 bits.
-_LARGEST_REQUEST = 2**56
 
 TermKind = Literal["affinity", "anti-affinity"]
 
@@ -183,7 +181,7 @@ def _host_ports(template: PodTemplate, release: Release) -> tuple[HostPort, ...]
 
 def _in_units(millis: Mapping[str, int]) -> dict[str, int]:
     return {
-        resource: min(to_units(resource, amount), _LARGEST_REQUEST)
+        resource: min(to_units(resource, amount), LARGEST_AMOUNT + 1)
         for resource, amount in millis.items()
         if amount > 0
     }

@@ -14,7 +14,8 @@ _FILL, _NEUTRAL, _STARVE = range(3)
 class Aim(NamedTuple):
     fill: frozenset[int]
     starve: frozenset[int]
-    """Both are of the game's nodes."""
+    clear: frozenset[int] = frozenset()
+    """Starved nodes whose old pods are in the way all the same. All are of the game's nodes."""
 
 
 class Style(NamedTuple):
@@ -43,10 +44,11 @@ def force(game: Game, aim: Aim, style: Style, budget: Budget) -> tuple[Position,
         _FILL if node in aim.fill else _STARVE if node in aim.starve else _NEUTRAL
         for node in range(len(game.rows))
     ]
+    keeps = [_FILL if node in aim.clear else role for node, role in enumerate(roles)]
     position = game.start
     moves: list[Move] = []
     while budget.spend(game.cost):
-        move = next(_in_order(game, position, roles, style), None)
+        move = next(_in_order(game, position, roles, keeps, style), None)
         if move is None:
             return position, moves
         position = game.after(position, move)
@@ -54,7 +56,10 @@ def force(game: Game, aim: Aim, style: Style, budget: Budget) -> tuple[Position,
     return None
 
 
-def _in_order(game: Game, position: Position, roles: list[int], style: Style) -> Iterator[Move]:
+def _in_order(
+    game: Game, position: Position, roles: list[int], keeps: list[int], style: Style
+) -> Iterator[Move]:
+    """`roles` orders the nodes for new pods, and `keeps` for losing old ones."""
     open_nodes = game.open_nodes(position)
 
     def place(role: int) -> Iterator[Move]:
@@ -64,16 +69,16 @@ def _in_order(game: Game, position: Position, roles: list[int], style: Style) ->
 
     def stop(most: int) -> Iterator[Move]:
         nodes = (
-            node for node, count in enumerate(position.chosen) if count and roles[node] <= most
+            node for node, count in enumerate(position.chosen) if count and keeps[node] <= most
         )
-        if (node := min(nodes, key=roles.__getitem__, default=None)) is not None:
+        if (node := min(nodes, key=keeps.__getitem__, default=None)) is not None:
             yield Move("stop", (node,))
 
     yield from place(_FILL)
     yield from stop(_FILL)
     for option in style.when_blocked:
         if option == "choose":
-            yield from _choose(game, position, roles, style.large_batches)
+            yield from _choose(game, position, keeps, style.large_batches)
         elif option == "stop":
             yield from stop(_STARVE)
         else:

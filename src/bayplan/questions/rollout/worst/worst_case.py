@@ -106,7 +106,7 @@ class WorstCase:
         reach = self._arithmetic.peaks(goal) if isinstance(goal, Peak) else least + most_more
         by_kind = {self.game.kinds[n]: n for n in np.argsort(reach[rows], kind="stable").tolist()}
         best = sorted(by_kind.values(), key=lambda node: -reach[rows[node]])[:_MOST_KINDS_AIMED_AT]
-        return [Aim(frozenset([node]), self._siblings(node)) for node in best]
+        return [Aim(frozenset([n]), siblings := self._siblings(n), siblings) for n in best]
 
     def _siblings(self, node: int) -> frozenset[int]:
         """The other nodes of its spread domains, which would use up the domain's allowance."""

@@ -1,9 +1,11 @@
 """VolumeBinding: bound volumes must be reachable, and waiting claims must be satisfiable."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
+from bayplan.model.selectors import NodeSelector
 from bayplan.model.storage import Claim
 from bayplan.simulation.arrays import Mask, Rows
 from bayplan.simulation.scheduler.framework import (
@@ -100,7 +102,12 @@ def _unmatched(incoming: Incoming, claims: list[Claim]) -> Iterator[tuple[Claim,
     taken: dict[str, Mask] = {}
     for claim in smallest_first(claims):
         wanting = everywhere(incoming, True)
+        seen: Counter[NodeSelector | None] = Counter()
         for volume in incoming.state.volumes.candidates(claim):
+            # No node can want more volumes of one reach than the pod has claims.
+            seen[volume.node_affinity] += 1
+            if seen[volume.node_affinity] > len(claims):
+                continue
             gone = taken.get(volume.name, np.False_)
             takes = wanting & incoming.nodes.matching(volume.node_affinity) & ~gone
             wanting &= ~takes
