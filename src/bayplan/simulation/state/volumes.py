@@ -32,7 +32,11 @@ class Volumes:
         self.classes = {storage_class.name: storage_class for storage_class in storage.classes}
         self.volumes = {volume.name: volume for volume in storage.volumes}
         self.claims = {(claim.namespace, claim.name): claim for claim in storage.claims}
-        self._unbound_at_start = [volume.name for volume in storage.volumes if self._open(volume)]
+        self._unbound_at_start = [volume for volume in storage.volumes if self._open(volume)]
+        self._reserved: dict[tuple[str, str] | None, list[Volume]] = {}
+        for volume in self._unbound_at_start:
+            self._reserved.setdefault(volume.claim, []).append(volume)
+        self._free_for: dict[ClaimSpec, list[str]] = {}
         defaults = [each.name for each in storage.classes if each.default]
         self._default_class = defaults[-1] if defaults else None
 
@@ -61,15 +65,19 @@ class Volumes:
 
     def candidates(self, claim: Claim) -> list[Volume]:
         """The existing volumes that could serve it, the one that it would take first."""
-        suitable = [
-            volume
-            for volume in map(self.volumes.__getitem__, self._unbound_at_start)
-            if volume.size_bytes >= claim.spec.size_bytes
-            and volume.volume_mode == claim.spec.volume_mode
-        ]
-        reserved = [volume for volume in suitable if volume.claim == (claim.namespace, claim.name)]
-        free = (volume for volume in suitable if _is_free_for(volume, claim.spec))
-        return reserved[:1] or sorted(free, key=lambda volume: volume.size_bytes)
+        key = (claim.namespace, claim.name)
+        for volume in self._reserved.get(key, ()):
+            if _holds(volume, claim.spec):
+                return [self.volumes[volume.name]]
+        current = map(self.volumes.__getitem__, self._free_at_start(claim.spec))
+        return [volume for volume in current if volume.claim is None]
+
+    def _free_at_start(self, spec: ClaimSpec) -> list[str]:
+        """Smallest first. A StatefulSet's claims all ask the same, so the answer is kept."""
+        if spec not in self._free_for:
+            free = (v for v in self._unbound_at_start if _holds(v, spec) and _is_free_for(v, spec))
+            self._free_for[spec] = [v.name for v in sorted(free, key=lambda v: v.size_bytes)]
+        return self._free_for[spec]
 
     def with_default_class(self, spec: ClaimSpec) -> ClaimSpec:
         if spec.storage_class is not None:
@@ -139,6 +147,15 @@ def provisions(storage_class: StorageClass) -> bool:
 def smallest_first(claims: Iterable[Claim]) -> list[Claim]:
     """The order in which one pod's claims take their pick of the volumes."""
     return sorted(claims, key=lambda claim: claim.spec.size_bytes)
+
+
+def attaches_to_one_node(volume: Volume) -> bool:
+    """A block device. Any node can mount a file system, whatever its claim's access mode."""
+    return volume.driver in (*_ZONAL_DRIVERS, "assumed-disk")
+
+
+def _holds(volume: Volume, spec: ClaimSpec) -> bool:
+    return volume.size_bytes >= spec.size_bytes and volume.volume_mode == spec.volume_mode
 
 
 def _is_free_for(volume: Volume, spec: ClaimSpec) -> bool:
