@@ -90,7 +90,7 @@ NODES = {
     ),
     "larger than any node": (
         [node("a1", 2), node("a2", 4), deployment(cpu=5)],
-        "It asks for 5 CPU, and both nodes have at most 4 in all.",
+        "It asks for 5 CPU, and both nodes have at most 4 even when empty.",
         "larger node",
     ),
     "too little left": (
@@ -116,7 +116,7 @@ NODES = {
     ),
     "a daemon larger than its node": (
         [node("a1", 1), node("a2"), b.daemon_set(cpu=2)],
-        "node a1 has only 1 in all.",
+        "node a1 has only 1 even when empty.",
         "Lower its cpu request",
     ),
     "the only GPU node is tainted": (
@@ -128,6 +128,49 @@ NODES = {
         [node("a1", 1), node("a2", unschedulable=True), deployment(cpu=2)],
         "Only node a2 has enough cpu. Node a2 is cordoned.",
         "Uncordon",
+    ),
+    "the only GPU node is full": (
+        [*TWO, node("g1", has={GPU: "1"}), deployment("web", 2, limits={GPU: 1})],
+        f"Only node g1 has enough {GPU}. It asks for 1 of {GPU}, and node g1 has none left.",
+        "Add nodes",
+    ),
+    "a dead node": (
+        [node("a1", taints=["node.kubernetes.io/unreachable:NoSchedule"]), deployment()],
+        "tainted node.kubernetes.io/unreachable",
+        "back into service",
+    ),
+    "only a control plane": (
+        [node("a1", taints=["node-role.kubernetes.io/control-plane:NoSchedule"]), deployment()],
+        "tainted node-role",
+        "Add a worker node.",
+    ),
+    "a toleration of another value": (
+        [
+            node("a1", taints=["team=db:NoSchedule"]),
+            deployment(tolerations=[{"key": "team", "value": "database"}]),
+        ],
+        "does not tolerate",
+        "Its toleration of team has another value or effect: match team=db:NoSchedule.",
+    ),
+    "millicores without the m": ([*TWO, deployment(cpu=500)], "500 CPU", "suffix m"),
+    "a request from a limit": (
+        [*TWO, deployment(limits={"cpu": 5})],
+        "Container main states no cpu request, so its limit counts.",
+        "Lower its cpu request",
+    ),
+    "a request from a LimitRange": (
+        [*TWO, b.limit_range(default={"cpu": 5}), deployment()],
+        "Container main gets its cpu request from a LimitRange.",
+        "Lower its cpu request",
+    ),
+    "a runtime's overhead": (
+        [
+            *TWO,
+            b.manifest("RuntimeClass", "kata", handler="kata", overhead={"podFixed": {"cpu": 1}}),
+            deployment(cpu=4, runtimeClassName="kata"),
+        ],
+        "That includes the overhead of RuntimeClass kata.",
+        "Lower its cpu request",
     ),
     "several reasons": (
         [
@@ -227,6 +270,11 @@ VOLUMES = {
         "it has no StorageClass",
         "Set storageClassName",
     ),
+    "an empty class": (
+        [*TWO, b.storage_class(), b.claim(storage=""), MOUNTING],
+        'storageClassName: "" rules out making one',
+        "Add a PersistentVolume",
+    ),
     "an unknown class": (
         [*TWO, b.storage_class(), b.claim(storage="gp2"), MOUNTING],
         "StorageClass gp2 is not in the input",
@@ -291,7 +339,7 @@ OUTSIDE = {
     ),
     "a full quota": (
         [*TWO, b.quota({"pods": "1"}), deployment("web", 2)],
-        "1 of 2 pods is never created. ResourceQuota team has no room left.",
+        "1 of 2 pods is never created. ResourceQuota team has no room left for pods.",
         "Raise the quota",
     ),
     "unstated requests": (

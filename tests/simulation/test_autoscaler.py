@@ -128,3 +128,49 @@ def test_max_size_adds_no_node_without_cluster_autoscaler(image, found):
     scaler = b.deployment("scaler", containers=[b.container(image=image)])
 
     assert codes(b.plan(eksctl, scaler, WEB)) == found
+
+
+def any_size_pool(cpus):
+    pool = node_pool(limits={"cpu": cpus})
+    sizes = ["m5.2xlarge", "m5.4xlarge", "m5.8xlarge"]
+    pool["spec"]["template"]["spec"]["requirements"][0]["values"] = sizes
+    return pool
+
+
+def test_large_nodes_are_tried_where_small_ones_would_use_up_the_limit():
+    """Of 8, 16 and 32 CPUs a little is reserved, so they hold 1, 3 and 7 such pods."""
+    reply = b.plan(any_size_pool(64), b.deployment("web", 14, cpu=4))
+
+    assert (counts(reply), codes(reply)) == ((0, 14, 14), WAITS)
+
+
+def test_small_nodes_are_kept_where_each_pod_needs_its_own():
+    web = b.deployment("web", 9, cpu=1, affinity=b.away_from(b.term("web")))
+
+    reply = b.plan(any_size_pool(64), web)
+
+    assert counts(reply) == (0, 9, 8)
+    assert reply.findings[0].fix == "Raise the limits of burst."
+
+
+def test_a_limit_is_not_blamed_where_a_new_node_would_not_help():
+    web = b.deployment("web", 2, affinity=b.away_from(b.term("web", b.ZONE)))
+
+    (finding,) = b.plan(b.config(group(maxCount=1)), web).findings
+
+    assert "limit" not in finding.message
+    assert "more zones" in finding.fix
+
+
+def test_a_pod_can_wait_for_a_companion_that_waits_for_a_node_too():
+    web = b.deployment(affinity=b.near(b.term("db")))
+
+    reply = b.plan(b.config(group(count=0)), web, b.deployment("db"))
+
+    assert codes(reply) == WAITS * 2
+
+
+def test_the_summary_counts_the_pods_that_a_stateful_set_holds_back():
+    reply = b.plan(b.config(group()), b.stateful_set("db", 4, cpu=3))
+
+    assert "1 of 4 pods placed; 3 wait for a node" in reply.answers[1].summary

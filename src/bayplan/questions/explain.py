@@ -9,7 +9,7 @@ from bayplan.model.errors import UsageError
 from bayplan.model.findings import Finding
 from bayplan.model.results import Explanation, NodeVerdict, Preemption
 from bayplan.questions.fit import findings as fit
-from bayplan.questions.fit.causes import Cause, cause_of, cause_of_forbidden
+from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass, cause_of_forbidden
 from bayplan.questions.study import Study, in_order, is_complete
 from bayplan.questions.targets import Target, not_found, parse_target
 from bayplan.simulation.admission.policies import Forbidden
@@ -35,6 +35,8 @@ class _Judgement(NamedTuple):
 
 def explain(cluster: Cluster, target_text: str, *, namespace: str, seed: int) -> Explanation:
     target = parse_target(target_text, namespace)
+    if target.kind == "service":
+        raise UsageError(f"{target_text} has no pods of its own: name a pod or a workload")
     study = Study(cluster, seed)
     # Findings and assumptions are of the finished plan, so they are taken before any rewinding.
     findings = [*cluster.findings, *fit.gaps(study), *_findings_about(target, study)]
@@ -111,7 +113,8 @@ def _judge(pod: SimPod | Forbidden, install: Install) -> _Judgement:
     if bypass := install.scheduler.bypass(pod):
         runs_on = None if bypass.message else pod.shape.template.node_name
         reason = bypass.message or f"nodeName is {runs_on}"
-        return _Judgement(_all_refuse(install, reason, runs_on), bypass.message or None)
+        cause = cause_of_bypass(bypass, pod.shape.template) if bypass.message else None
+        return _Judgement(_all_refuse(install, reason, runs_on), bypass.message or None, cause)
     cycle = install.scheduler.cycle(pod)
     if cycle.feasible().any():
         return _Judgement(_verdicts(cycle))

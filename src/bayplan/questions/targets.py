@@ -19,6 +19,7 @@ _SHORT_NAMES = {
     "svc": "service",
 }
 _KINDS = {*_SHORT_NAMES.values(), "job"}
+_OWNERS = {"replicaset": ("deployment", "rollout"), "job": ("cronjob",)}
 
 
 class Target(NamedTuple):
@@ -46,6 +47,10 @@ def not_found(target: Target, known_ids: Iterable[str]) -> UsageError:
     for other in known:
         if (other.kind, other.name) == (target.kind, target.name):
             return UsageError(f"{problem}, but {other.id} is: add -n {other.namespace}")
+    stem = target.name.rpartition("-")[0]
+    for other in known:
+        if other.kind in _OWNERS.get(target.kind, ()) and other[1:] == (target.namespace, stem):
+            return UsageError(f"{problem}, which lists only top-level owners: try {other.id}")
     same_kind = {other.name: other.id for other in known if other.kind == target.kind}
     near = [other.id for other in known if other.name == target.name]
     near += filter(None, [same_kind.get(nearest(target.name, same_kind) or "")])

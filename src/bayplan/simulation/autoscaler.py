@@ -5,8 +5,10 @@ Which type or group the real one would pick is not modelled, only that some new 
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from bayplan.model.nodes import Node, NodeGroup
+from bayplan.model.quantity import PODS
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.growth import new_node
 from bayplan.simulation.install import Install
@@ -40,20 +42,53 @@ class Autoscaler:
         return self._state.add_nodes(new_node(*offer, number) for number, offer in numbered)
 
     def grow(self) -> None:
+        """With small nodes, unless they use up a NodePool's limits and large ones go further."""
         waiting = [c for c in self._install.queue if c not in self._daemons and not c.is_settled]
-        for controller in waiting if self.groups else ():
-            while self._add_node_for(controller):
-                self._install.settle([c for c in waiting if not c.is_settled], preempt=False)
+        if not self.groups:
+            return
+        mark = self._state.journal.mark()
+        placed = self._grow_for(waiting, pack=False)
+        if any(group.limits for group in self.at_limit.values()):
+            self._state.journal.rewind(mark)
+            if self._grow_for(waiting, pack=True) < placed:
+                self._state.journal.rewind(mark)
+                self._grow_for(waiting, pack=False)
 
-    def _add_node_for(self, controller: Controller) -> bool:
-        scheduler = self._install.scheduler
-        for pod in _one_of_each_kind(controller.pending):
-            for group, template in [] if scheduler.bypass(pod) else self._shortlist(pod):
-                if not self._has_room(group, template):
-                    self.at_limit.setdefault(controller.id, group)
-                elif self._try(group, template, pod):
-                    return True
-        return False
+    def _grow_for(self, waiting: list[Controller], *, pack: bool) -> int:
+        """Returns how many of their pods then have a node."""
+        turns, before = self._install.scheduler.turns, -1
+        # One workload's new pods may be what an earlier one needs to be near.
+        while before < len(turns):
+            before = len(turns)
+            for controller in waiting:
+                self._serve(controller, pack)
+        for controller in waiting:
+            if group := self._stopped_by_limit(controller):
+                self._state.journal.put(self.at_limit, controller.id, group)
+        return sum(len(c.pods) - len(c.pending) for c in waiting)
+
+    def _serve(self, controller: Controller, pack: bool) -> None:
+        while not controller.is_settled:
+            self._install.settle([controller], preempt=False)
+            choices = self._choices(controller, pack)
+            if not any(self._try(*offer, pod) for pod, offer in choices if self._has_room(*offer)):
+                return
+
+    def _stopped_by_limit(self, controller: Controller) -> NodeGroup | None:
+        with self._state.journal.trial():
+            for pod, offer in self._choices(controller, pack=False):
+                if not self._has_room(*offer) and self._try(*offer, pod):
+                    return offer[0]
+        return None
+
+    def _choices(self, controller: Controller, pack: bool) -> Iterator[tuple[SimPod, Offer]]:
+        pending = controller.pending
+        for pod in _one_of_each_kind(pending):
+            offers = [] if self._install.scheduler.bypass(pod) else self._shortlist(pod)
+            if pack:
+                to_come = max(controller.wanted - len(controller.pods), 0) + len(pending)
+                offers = sorted(offers, key=partial(_limit_spent_per_pod, pod.shape, to_come))
+            yield from ((pod, offer) for offer in offers)
 
     def _try(self, group: NodeGroup, template: Node, pod: SimPod) -> bool:
         """Keeps the node if the pod fits once the node has its daemons."""
@@ -65,9 +100,10 @@ class Autoscaler:
         if pod.row == UNPLACED:
             journal.rewind(mark)
             return False
-        self.added[row] = group
-        self._members[group.name] += 1
-        self._capacity[group.name].update(template.capacity)
+        journal.put(self.added, row, group)
+        journal.put(self._members, group.name, self._members[group.name] + 1)
+        held = self._capacity[group.name] + Counter(template.capacity)
+        journal.put(self._capacity, group.name, held)
         return True
 
     def _shortlist(self, pod: SimPod) -> list[Offer]:
@@ -87,6 +123,14 @@ class Autoscaler:
             return False
         held = self._capacity[group.name]
         return all(held[r] + template.capacity.get(r, 0) <= n for r, n in group.limits.items())
+
+
+def _limit_spent_per_pod(shape: Shape, pods: int, offer: Offer) -> float:
+    group, node = offer
+    needs = {**shape.requests, PODS: 1}
+    holds = min(pods, *(node.allocatable.get(name, 0) // n for name, n in needs.items() if n))
+    shares = (node.capacity.get(name, 0) / limit for name, limit in group.limits.items() if limit)
+    return max(shares, default=0.0) / max(holds, 1)
 
 
 def _one_of_each_kind(pods: list[SimPod]) -> Iterator[SimPod]:

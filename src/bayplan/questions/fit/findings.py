@@ -9,20 +9,23 @@ from bayplan.model.findings import NOT_MODELLED, Finding, Severity
 from bayplan.model.quantity import CPU, MEMORY, PODS
 from bayplan.model.source import NOWHERE
 from bayplan.model.spelling import counted, listed
+from bayplan.questions.fit.alike import once_for_alike_pods
 from bayplan.questions.fit.causes import cause_of_forbidden
 from bayplan.questions.fit.outcomes import Outcome
+from bayplan.questions.fit.shared_disks import disks_on_several_nodes
 from bayplan.questions.study import Study, Verdict, status_of
 from bayplan.simulation.admission.policies import Forbidden
 from bayplan.simulation.scheduler.scheduler import Preempted
 from bayplan.simulation.state.cluster_state import ClusterState
+from bayplan.simulation.state.pods import UNPLACED
 
 _UNMODELLED_BYPASSES = ("other-scheduler", "resource-claims")
 
 
 def ask(study: Study) -> Verdict:
     own = [each for each in study.outcomes.values() if not each.controller.workload.assumed]
-    findings = [finding for outcome in own for finding in findings_of(outcome)]
-    findings += _preemptions(study)
+    findings = once_for_alike_pods([f for outcome in own for f in findings_of(outcome)])
+    findings += (*_preemptions(study), *disks_on_several_nodes(study))
     if study.cluster.lacks_nodes:
         pods = counted(sum(outcome.wanted for outcome in own), "pod")
         return Verdict("unknown", f"no nodes to place {pods} on", findings)
@@ -30,7 +33,7 @@ def ask(study: Study) -> Verdict:
     status = status_of([*findings, *left_out])
     if status == "ok" and study.cluster.unplanned_workloads:
         status = "warn"
-    return Verdict(status, _summary(own, study), findings)
+    return Verdict(status, _summary(own, study), findings, tuple(_no_longer_pending(study)))
 
 
 def gaps(study: Study) -> Iterator[Finding]:
@@ -58,6 +61,9 @@ def gaps(study: Study) -> Iterator[Finding]:
 
 def findings_of(outcome: Outcome) -> Iterator[Finding]:
     controller = outcome.controller
+    if outcome.fits_between_runs and not outcome.waiting_for_node:
+        yield _waits_for_other_runs(outcome)
+        return
     if controller.forbidden and outcome.not_created:
         yield _refused(outcome, controller.forbidden)
     unmodelled = outcome.bypass and outcome.bypass.cause in _UNMODELLED_BYPASSES
@@ -73,6 +79,14 @@ def _share(count: int, outcome: Outcome, singular: str, plural: str) -> str:
     if count == outcome.wanted:
         return f"{'Both' if count == 2 else f'All {count:,}'} pods {plural}"
     return f"{count:,} of {outcome.wanted:,} pods {singular if count == 1 else plural}"
+
+
+def _waits_for_other_runs(outcome: Outcome) -> Finding:
+    workload = outcome.controller.workload
+    text = "There is room for its run, but not while the other CronJobs all run too."
+    return Finding.at(
+        workload.source, "note", "pending", workload.id, text, "Keep their schedules apart."
+    )
 
 
 def _refused(outcome: Outcome, forbidden: Forbidden) -> Finding:
@@ -102,7 +116,11 @@ def _pending(outcome: Outcome) -> Finding:
     elif outcome.bypass and outcome.bypass.cause == "gated":
         severity = "warning"
     source = workload.source_of(cause.rule or "")
-    return Finding.at(source, severity, "pending", workload.id, text, cause.fix, outcome.message)
+    group = outcome.group_at_limit
+    fix = group and f"Raise the {'limits' if group.limits else 'maximum size'} of {group.name}."
+    # What is said of a pod with a nodeName is our own summary, so it is not quoted.
+    quote = None if outcome.bypass and outcome.bypass.cause == "node-name" else outcome.message
+    return Finding.at(source, severity, "pending", workload.id, text, fix or cause.fix, quote)
 
 
 def _about_growth(outcome: Outcome) -> Iterator[str]:
@@ -144,15 +162,34 @@ def _preemptions(study: Study) -> Iterator[Finding]:
             yield Finding.at(workload.source, "warning", "preempts", workload_id, text, fix)
 
 
+def _no_longer_pending(study: Study) -> Iterator[str]:
+    """The real scheduler has not placed these, and it may know something that the input lacks."""
+    unbound = {pod.id for pod in study.cluster.pods if pod.node is None}
+    observed = study.install.observed if unbound else ()
+    placed = [p.id for p in observed if p.id in unbound and p.exists and p.row != UNPLACED]
+    if placed:
+        yield (
+            f"The plan finds room for what the input shows as Pending: {listed(placed)}. If that "
+            "has been Pending for long, the input lacks the cause, such as a volume or other pods."
+        )
+
+
 def _summary(own: list[Outcome], study: Study) -> str:
     wanted = sum(outcome.wanted for outcome in own)
     placed = sum(min(outcome.placed, outcome.wanted) for outcome in own)
     parts = [f"{placed:,} of {counted(wanted, 'pod')} placed" if wanted else "no pods to place"]
-    if waiting := sum(outcome.waiting_for_node for outcome in own):
+    if others := sum(pod.workload is None for pod in study.cluster.pods):
+        parts[0] += f", beside {counted(others, 'pod')} of other owners"
+    if waiting := sum(map(_waiting, own)):
         parts.append(f"{waiting:,} {'waits' if waiting == 1 else 'wait'} for a node")
     if left_out := len(study.cluster.unplanned_workloads):
         parts.append(f"{counted(left_out, 'workload')} left out")
     return "; ".join([*parts, *_fullest(study.state)])
+
+
+def _waiting(outcome: Outcome) -> int:
+    all_wait = outcome.pending and outcome.waiting_for_node == len(outcome.pending)
+    return outcome.waiting_for_node + (outcome.held_back if all_wait else 0)
 
 
 def _fullest(state: ClusterState) -> Iterator[str]:

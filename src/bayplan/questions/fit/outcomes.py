@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from bayplan.model.nodes import NodeGroup
-from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass
+from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass, with_origin
 from bayplan.simulation.autoscaler import Autoscaler
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.install import Install
@@ -28,6 +28,8 @@ class Outcome:
     growing_groups: list[NodeGroup] = field(default_factory=list)
     group_at_limit: NodeGroup | None = None
     fits_after_terminations: bool = False
+    fits_between_runs: bool = False
+    """A CronJob that lacks room or quota only while other CronJobs run."""
 
     @property
     def placed(self) -> int:
@@ -46,6 +48,7 @@ class Outcome:
 def outcomes(install: Install) -> dict[str, Outcome]:
     found = {controller.id: _outcome(controller, install) for controller in install.controllers}
     stuck = [outcome for outcome in found.values() if outcome.pending and not outcome.bypass]
+    _try_without_other_runs(list(found.values()), install)
     if stuck:
         _try_without_terminating_pods(stuck, install)
         _try_with_new_nodes(stuck, install)
@@ -61,8 +64,27 @@ def _outcome(controller: Controller, install: Install) -> Outcome:
         outcome.cause = cause_of_bypass(bypass, pending[0].shape.template)
     elif pending:
         failure = Failure(install.scheduler.cycle(pending[0]))
-        outcome.message, outcome.cause = failure.message, cause_of(failure)
+        written, admitted = controller.workload.template, pending[0].shape.template
+        outcome.message = failure.message
+        outcome.cause = with_origin(cause_of(failure), written, admitted)
     return outcome
+
+
+def _try_without_other_runs(every: list[Outcome], install: Install) -> None:
+    """The plan holds one run of every CronJob at once, which their schedules may never bring."""
+    scheduled = [each for each in every if each.controller.workload.kind == "CronJob"]
+    for outcome in scheduled:
+        controller, forbidden = outcome.controller, outcome.controller.forbidden
+        if outcome.placed >= outcome.wanted or any(pod.observed for pod in outcome.pending):
+            continue
+        others = [pod for each in scheduled if each is not outcome for pod in each.controller.pods]
+        with install.state.journal.trial():
+            for pod in others:
+                if not pod.observed:
+                    install.state.remove(pod)
+            controller.sync(preempt=False)
+            outcome.fits_between_runs = controller.is_settled
+        controller.forbidden = forbidden
 
 
 def _try_without_terminating_pods(stuck: list[Outcome], install: Install) -> None:
@@ -103,4 +125,6 @@ def _blame_the_templates(stuck: list[Outcome], autoscaler: Autoscaler, install: 
         for outcome in stuck:
             cycle = install.scheduler.cycle(outcome.pending[0])
             if not cycle.feasible().any():
-                outcome.cause = cause_of(Failure(cycle))
+                cause = cause_of(Failure(cycle))
+                text = f"There are no nodes yet, so one of each kind is tried. {cause.text}"
+                outcome.cause = cause._replace(text=text)

@@ -1,5 +1,6 @@
 """The pods and nodes that a rule could apply to, counting those that are not there yet."""
 
+from bayplan.model.findings import NOT_MODELLED
 from bayplan.model.names import HOSTNAME
 from bayplan.model.workloads import Workload
 from bayplan.questions.study import Study
@@ -22,6 +23,10 @@ class Known:
                 self._add(controller.workload, shape if isinstance(shape, Shape) else None)
         for workload in self.cluster.unplanned_workloads:
             self._add(workload, None)
+        gaps = {f.object for f in self.cluster.findings if f.code == NOT_MODELLED}
+        gaps -= {workload.id for workload in self.cluster.unplanned_workloads}
+        self.partial_namespaces = {id.split("/")[1] for id in gaps if id.count("/") == 2}
+        """Where something stands for pods whose labels the input does not show."""
         growing = (group for group in self.cluster.node_groups if group.autoscaler)
         self._future_nodes = [template for group in growing for template in group.templates]
         nodes = study.state.nodes

@@ -5,7 +5,13 @@ from collections.abc import Callable, Iterable
 
 from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.spelling import counted
-from bayplan.questions.rules import node_rules, placement_rules, references
+from bayplan.questions.rules import (
+    node_rules,
+    operating_systems,
+    placement_rules,
+    references,
+    units,
+)
 from bayplan.questions.rules.known import Known
 from bayplan.questions.study import Study, Verdict, status_of
 
@@ -17,12 +23,16 @@ CHECKS: tuple[Callable[[Known], Iterable[Finding]], ...] = (
     references.idle_budgets,
     references.idle_services,
     references.idle_autoscalers,
+    units.missing_units,
+    operating_systems.unpinned_systems,
 )
 
 _NOUNS = {
     "unknown-field": "unknown field",
     "removed-field": "removed field",
     "idle-rule": "idle rule",
+    "wrong-unit": "wrong unit",
+    "mixed-os": "missing OS selector",
 }
 
 

@@ -1,6 +1,7 @@
 """Budgets, Services and autoscalers that point at nothing.
 
-Where the input has no pods in their namespace at all, it is plainly partial and nothing is said.
+Where the input has no pods in their namespace at all, or is known to lack some there, it is
+plainly partial and nothing is said.
 """
 
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ def idle_autoscalers(known: Known) -> Iterator[Finding]:
     kinds = {kind.lower() for kind in CONTROLLERS}
     for hpa in known.cluster.autoscalers:
         kind, _, name = hpa.target.split("/", 2)
-        if hpa.target in ids or kind not in kinds or not _has_pods(known, hpa.namespace):
+        if hpa.target in ids or kind not in kinds or not _shows_all_pods(known, hpa.namespace):
             continue
         neighbours = {w.name: w.id for w, _ in known.workloads if w.namespace == hpa.namespace}
         near = neighbours.get(name) or neighbours.get(nearest(name, neighbours) or "")
@@ -48,8 +49,9 @@ def idle_autoscalers(known: Known) -> Iterator[Finding]:
         yield Finding.at(hpa.source, "warning", "idle-rule", hpa.id, text, fix)
 
 
-def _has_pods(known: Known, namespace: str) -> bool:
-    return known.any_pod_in(PodSet(frozenset([namespace]), LabelSelector()))
+def _shows_all_pods(known: Known, namespace: str) -> bool:
+    has_pods = known.any_pod_in(PodSet(frozenset([namespace]), LabelSelector()))
+    return has_pods and namespace not in known.partial_namespaces
 
 
 def _selects_nothing(known: Known, namespace: str, selector: LabelSelector | None) -> bool:
@@ -58,4 +60,4 @@ def _selects_nothing(known: Known, namespace: str, selector: LabelSelector | Non
         kept = (each for each in selector.requirements if each.key not in (POD_NAME, POD_INDEX))
         selector = LabelSelector(tuple(kept))
     pods = PodSet(frozenset([namespace]), selector)
-    return _has_pods(known, namespace) and not known.any_pod_in(pods)
+    return _shows_all_pods(known, namespace) and not known.any_pod_in(pods)

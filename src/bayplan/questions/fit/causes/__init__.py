@@ -5,7 +5,8 @@ closest to fitting, since those show what is really in the way, and sums up the 
 """
 
 from bayplan.questions.fit.causes.cause import Cause
+from bayplan.questions.fit.causes.origins import with_origin
 from bayplan.questions.fit.causes.outside import cause_of_bypass, cause_of_forbidden
 from bayplan.questions.fit.causes.writers import cause_of
 
-__all__ = ["Cause", "cause_of", "cause_of_bypass", "cause_of_forbidden"]
+__all__ = ["Cause", "cause_of", "cause_of_bypass", "cause_of_forbidden", "with_origin"]

@@ -34,6 +34,8 @@ class Cause(NamedTuple):
     """The rule at fault, as a key of `Workload.rule_lines`."""
     covers: Mask | None = None
     """Other nodes that the text has already accounted for."""
+    resource: str | None = None
+    """What the pod asks too much of."""
 
 
 _STATES_BY_REASON = {

@@ -46,7 +46,9 @@ def need_behind(failure: Failure, check: Check, stopped: Mask) -> Need | None:
 def _size(check: NoRoom, stopped: Mask) -> Need | None:
     too_small = {each.resource: each.allocatable < each.request for each in check.demands}
     any_too_small = np.any(list(too_small.values()), axis=0)
-    if not any_too_small[stopped].all():
+    # A node without GPUs is no contender for a GPU pod, even where those with some are full.
+    lacks_it = any((each.allocatable[stopped] == 0).any() for each in check.demands)
+    if not (lacks_it or any_too_small[stopped].all()):
         return None
     enough = f"enough {listed(name for name, small in too_small.items() if small[stopped].any())}"
     return Need(np.logical_not(any_too_small), f"has {enough}", f"have {enough}")

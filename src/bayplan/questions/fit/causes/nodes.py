@@ -1,5 +1,7 @@
 """Causes that lie in the node itself: its taints, labels, ports and room."""
 
+from bayplan.model.nodes import Taint
+from bayplan.model.pods import PodTemplate
 from bayplan.model.quantity import CPU, PODS, describe_units
 from bayplan.model.selectors import LabelSelector, Requirement
 from bayplan.model.spelling import listed
@@ -13,6 +15,10 @@ from bayplan.simulation.scheduler.plugins.node_resources_fit import Demand, NoRo
 from bayplan.simulation.scheduler.plugins.taint_toleration import Tainted
 from bayplan.simulation.state.nodes import NodeTable
 
+_SET_BY_KUBERNETES = ("node.kubernetes.io/", "node-role.kubernetes.io/")
+_LIKELY_MILLICORES = 50
+"""From this many CPUs up, a request that fits no node has more likely lost its `m`."""
+
 
 def cordoned(failure: Failure, check: Check, nodes: Mask) -> Cause:
     text = sentence(f"{these(failure, nodes)} {agreeing(nodes, 'is', 'are')} cordoned")
@@ -20,12 +26,25 @@ def cordoned(failure: Failure, check: Check, nodes: Mask) -> Cause:
 
 
 def tainted(failure: Failure, check: Tainted, nodes: Mask) -> Cause:
-    taints = [str(taint) for taint, on in check.first_taints().items() if (on & nodes).any()]
+    taints = [taint for taint, on in check.first_taints().items() if (on & nodes).any()]
     text = (
         f"{these(failure, nodes)} {agreeing(nodes, 'is', 'are')} tainted "
-        f"{' or '.join(taints[:3])}, which the pod does not tolerate"
+        f"{' or '.join(map(str, taints[:3]))}, which the pod does not tolerate"
     )
-    return Cause(sentence(text), f"Tolerate {taints[0]}, or add a node without that taint.")
+    return Cause(sentence(text), _past_taints(taints, failure.cycle.incoming.template))
+
+
+def _past_taints(taints: list[Taint], template: PodTemplate) -> str:
+    """Tolerating a node's ill health, or the control plane, is not advice to give."""
+    chosen = [taint for taint in taints if not taint.key.startswith(_SET_BY_KUBERNETES)]
+    if not chosen:
+        if all(taint.key.startswith("node-role.") for taint in taints):
+            return "Add a worker node."
+        return "Bring the node back into service, or replace it."
+    for taint in chosen:
+        if any(toleration.key == taint.key for toleration in template.tolerations):
+            return f"Its toleration of {taint.key} has another value or effect: match {taint}."
+    return f"Tolerate {chosen[0]}, or add a node without that taint."
 
 
 def not_selected(failure: Failure, check: Check, nodes: Mask) -> Cause:
@@ -79,7 +98,8 @@ def no_room(failure: Failure, check: NoRoom, nodes: Mask) -> Cause:
         if (short := shortages[demand.resource] & unexplained).any():
             texts.append(_shortage(failure, demand, short))
             unexplained = unexplained & ~short
-    return Cause(" ".join(texts), _more_room(failure, demands[0], nodes))
+    fix = _more_room(failure, demands[0], nodes)
+    return Cause(" ".join(texts), fix, resource=demands[0].resource)
 
 
 def _shortage(failure: Failure, demand: Demand, nodes: Mask) -> str:
@@ -95,7 +115,8 @@ def _shortage(failure: Failure, demand: Demand, nodes: Mask) -> str:
     if not largest:
         return f"{asks}, and {none}."
     if largest < demand.request:
-        return f"{asks}, and {which} {has} {at_most} {describe_units(resource, largest)} in all."
+        most = describe_units(resource, largest)
+        return f"{asks}, and {which} {has} {at_most} {most} even when empty."
     free = int((demand.allocatable - demand.requested)[nodes].max())
     left = f"{which} {has} {at_most} {describe_units(resource, free)}" if free > 0 else none
     return f"{asks}, and {left} left."
@@ -105,6 +126,11 @@ def _more_room(failure: Failure, demand: Demand, nodes: Mask) -> str:
     largest = demand.allocatable[nodes].max()
     if not largest and demand.resource != PODS:
         return f"Add nodes that offer {demand.resource}."
+    if demand.resource == CPU and demand.request > max(largest, _LIKELY_MILLICORES * 1000 - 1):
+        return (
+            "Lower its cpu request, or add a larger node. "
+            "Without the suffix m, a figure counts whole CPUs."
+        )
     if largest < demand.request:
         return f"Lower its {demand.resource} request, or add a larger node."
     if failure.cycle.incoming.pod.only_node is not None:

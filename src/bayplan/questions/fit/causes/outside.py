@@ -1,5 +1,7 @@
 """Causes outside the scheduler: admission refuses the pod, or it never gets a cycle."""
 
+import re
+
 from bayplan.model.pods import PodTemplate
 from bayplan.model.spelling import listed
 from bayplan.questions.fit.causes.cause import Cause
@@ -20,7 +22,9 @@ def cause_of_forbidden(forbidden: Forbidden) -> Cause:
         fix = f"Create the {kind}, or add it to the input if the cluster has it."
         return Cause(f"It names a {kind} that is not in the input.", fix)
     if forbidden.message.startswith("exceeded quota"):
-        return Cause(f"{kind} {policy} has no room left.", "Raise the quota, or ask for less.")
+        capped = listed(re.findall(r"([^ ,]+)=", forbidden.message.partition("limited:")[2]))
+        text = f"{kind} {policy} has no room left for {capped}."
+        return Cause(text, "Raise the quota, or ask for less.")
     if kind == "ResourceQuota":
         text = f"{kind} {policy} needs every container to state the resources that it caps."
         return Cause(text, "State those requests and limits, or add a LimitRange with defaults.")

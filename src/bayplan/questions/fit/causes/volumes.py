@@ -42,7 +42,10 @@ def refused(failure: Failure, refusal: Refusal) -> Cause:
 
 def _unbound(claim: Claim, volumes: Volumes) -> Cause:
     name, start = claim.spec.storage_class, f"Its claim {claim.name} has no volume"
-    if not name:
+    if name == "":
+        text = f'{start}: storageClassName: "" rules out making one, and no free one suits it.'
+        return Cause(text, "Add a PersistentVolume, or name a class.")
+    if name is None:
         text = f"{start}: it has no StorageClass, and no free PersistentVolume suits it."
         return Cause(text, "Set storageClassName, or mark a StorageClass as the default.")
     if name not in volumes.classes:

@@ -72,7 +72,7 @@ def _cause_among(failure: Failure, among: Mask) -> Cause:
     ):
         cause = _cause_among(failure, suited)
         only = f"Only {these(failure, suited)} {agreeing(suited, need.singular, need.plural)}."
-        return Cause(f"{only} {cause.text}", cause.fix, cause.rule or need.rule)
+        return cause._replace(text=f"{only} {cause.text}", rule=cause.rule or need.rule)
     cause = (WRITERS.get(type(check)) or WRITERS[check.reason])(failure, check, closest)
     rest = among & ~closest if cause.covers is None else among & ~closest & ~cause.covers
     others = [f"{n:,} {'is' if n == 1 else 'are'} {state}" for n, state in states(failure, rest)]
