@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import BinaryIO
@@ -15,10 +16,12 @@ from bayplan.inputs.merge.versions import version_option
 from bayplan.inputs.nodes import Options
 from bayplan.inputs.nodes.planned import with_max_pods
 from bayplan.model.cluster import Cluster
-from bayplan.model.errors import InputError
+from bayplan.model.errors import InputError, UsageError
 from bayplan.model.spelling import listed
 
 __all__ = ["load_calculator", "load_cluster", "with_max_pods"]
+
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def load_cluster(
@@ -40,6 +43,8 @@ def load_cluster(
     """
     version = version_option(kubernetes_version)
     namespace = namespace or "default"
+    if not _NAMESPACE.fullmatch(namespace):
+        raise UsageError(f"-n {namespace}: a namespace is up to 63 of a-z, 0-9 and inner hyphens")
     notes = ReadingNotes(default_namespace=namespace)
     with _collector_paused():
         piles = sort_documents(read_paths(paths, notes, stdin), namespace)

@@ -11,6 +11,7 @@ from bayplan.inputs.merge.inheritance import inferred_priority_classes, inferred
 from bayplan.inputs.merge.operators import missing_pods
 from bayplan.inputs.merge.sorting import Sorted
 from bayplan.inputs.merge.strays import without_stray_pods
+from bayplan.inputs.merge.unshown import with_unshown_objects
 from bayplan.inputs.merge.versions import shows_eks, version_in_input
 from bayplan.inputs.merge.workloads import merge_workloads
 from bayplan.inputs.nodes import (
@@ -41,7 +42,8 @@ from bayplan.model.workloads import HorizontalPodAutoscaler, PodDisruptionBudget
 def assemble(piles: Sorted, options: Options, version: KubernetesVersion | None) -> Cluster:
     version = version or version_in_input(piles.node_descriptions, piles.entries.read)
     applied = apply_in_order(piles.entries.read, version)
-    cluster = _with_inferred_classes(_with_profiles(_from_objects(piles, applied, version), piles))
+    given = _with_profiles(_from_objects(piles, applied, version), piles)
+    cluster = with_unshown_objects(_with_inferred_classes(given), given, piles.entries.read)
     described = read_descriptions(piles.node_descriptions, cluster.version)
     if _may_be_on_aws(cluster, piles, applied, described, options):
         from bayplan.inputs.network.attaching import with_network

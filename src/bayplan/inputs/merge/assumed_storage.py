@@ -25,7 +25,7 @@ def with_assumed_storage(cluster: Cluster) -> Cluster:
     storage, zones = cluster.storage, _zones_of_mounted_claims(cluster)
     classes = [] if storage.classes else _classes_for_new_claims(cluster)
     known = {(claim.namespace, claim.name) for claim in storage.claims}
-    claims = [_bound_claim(*key) for key in zones if key not in known]
+    claims = [bound_claim(*key) for key in zones if key not in known]
     unseen = [] if storage.volumes else [c for c in storage.claims if c.phase == "Bound"]
     volumes = [_volume(c, zones.get((c.namespace, c.name), set())) for c in (*unseen, *claims)]
     if not classes and not volumes:
@@ -76,7 +76,7 @@ def _zones_of_mounted_claims(cluster: Cluster) -> dict[_ClaimKey, set[str | None
     return zones
 
 
-def _bound_claim(namespace: str, name: str) -> Claim:
+def bound_claim(namespace: str, name: str) -> Claim:
     return _completed(Claim(namespace, name, phase="Bound"))
 
 

@@ -12,7 +12,7 @@ from bayplan.model.pods import Container, Pod, PodTemplate
 from bayplan.model.policies import PriorityClass, RuntimeClass
 from bayplan.model.workloads import Workload
 
-_BUILT_IN_CLASSES = ("system-cluster-critical", "system-node-critical")
+BUILT_IN_CLASSES = ("system-cluster-critical", "system-node-critical")
 
 
 def injected_names(family: Family) -> list[str]:
@@ -73,7 +73,7 @@ def _names(template: PodTemplate) -> list[str]:
 def inferred_priority_classes(
     known: Sequence[PriorityClass], pods: Sequence[Pod], workloads: Iterable[Workload]
 ) -> list[PriorityClass]:
-    names = {*_BUILT_IN_CLASSES, *(each.name for each in known)}
+    names = {*BUILT_IN_CLASSES, *(each.name for each in known)}
     inferred = {
         name: PriorityClass(name, t.priority, False, t.preemption_policy or "PreemptLowerPriority")
         for pod in pods

@@ -22,6 +22,10 @@ _CLOSE_GROUP = 0.9
 
 def mistyped(document: Document, namespace: str) -> Finding | None:
     api_version, written = document.api_version, document.kind
+    if api_group(api_version) == "eksctl.io" and written:
+        message = f"eksctl has no kind {written}, so this file's node groups are left out."
+        fix = "Write `kind: ClusterConfig`."
+        return Finding.at(document.source, "error", "invalid", "cluster", message, fix)
     meant = _meant(api_version, written)
     if api_version and written:
         # A server that stored it knows a kind or a version that is newer than bayplan.

@@ -15,13 +15,16 @@ from bayplan.model.spelling import listed
 _RUN_PODS = {
     "apps.openshift.io": "DeploymentConfig",
     "argoproj.io": "Application ApplicationSet CronWorkflow Workflow",
+    "elasticsearch.k8s.elastic.co": "Elasticsearch",
     "helm.cattle.io": "HelmChart",
     "helm.toolkit.fluxcd.io": "HelmRelease",
     "install.istio.io": "IstioOperator",
     "kafka.strimzi.io": "Kafka KafkaConnect",
     "keda.sh": "ScaledJob",
+    "kibana.k8s.elastic.co": "Kibana",
     "kubevirt.io": "VirtualMachine VirtualMachineInstance",
     "kustomize.toolkit.fluxcd.io": "Kustomization",
+    "mongodbcommunity.mongodb.com": "MongoDBCommunity",
     "monitoring.coreos.com": "Alertmanager Prometheus PrometheusAgent ThanosRuler",
     "opentelemetry.io": "OpenTelemetryCollector",
     "rabbitmq.com": "RabbitmqCluster",
@@ -76,10 +79,17 @@ def _describes_pods(data: Any, depth: int) -> bool:
     if isinstance(data, dict):
         if data.get("containers") or any(_is_positive(data.get(key)) for key in _COUNTS):
             return True
+        if data.get("podTemplate") or _asks_for_room(data.get("resources")):
+            return True
         data = list(data.values())
     if not depth or not isinstance(data, list):
         return False
     return any(_describes_pods(item, depth - 1) for item in data)
+
+
+def _asks_for_room(resources: object) -> bool:
+    requests = resources.get("requests") if isinstance(resources, dict) else None
+    return isinstance(requests, dict) and not requests.keys().isdisjoint(("cpu", "memory"))
 
 
 def _is_positive(count: object) -> bool:
