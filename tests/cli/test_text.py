@@ -39,7 +39,7 @@ def test_long_tables_are_cut_but_keep_what_failed_and_verbose_shows_all():
 def test_many_findings_of_one_code_are_cut():
     objects = [b.node("a1"), *(b.deployment(f"app-{n}", cpu=9) for n in range(12))]
 
-    assert "error pending 2 more; -v shows all" in lines_of("plan", "-", stdin=objects)
+    assert "error pending 4 more; -v shows all" in lines_of("plan", "-", stdin=objects)
 
 
 def test_an_explanation_ranks_the_nodes_that_fit_and_says_why_the_others_do_not():

@@ -51,7 +51,7 @@ class Batch:
         local = self._local_score(ALL_ROWS, 0)
         self._cells = partition(np.flatnonzero(local != _FULL), local, traits)
         self._added = np.zeros(len(local), np.int64)
-        self._with_one_more = self._local_score(ALL_ROWS, 1)
+        self._with_one_more = self._local_score(ALL_ROWS, 1) if self._cells else local
         self._regroup()
 
     def rows(self, count: int) -> list[int]:

@@ -119,7 +119,10 @@ class FixedScore(LocalScore):
 
 
 Scoring = Callable[[Ints], Ints]
-"""Given how many equal nodes each row stands for, their scores as the tallies now are."""
+"""Given how many equal nodes each row stands for, their scores as the tallies now are.
+
+It holds until a pod is placed on one of the rows in a way that sets that node apart.
+"""
 
 
 class RelativeScore(ABC):

@@ -51,7 +51,7 @@ class Preemption:
     def _rows_worth_trying(self, filtered: Filtered) -> Ints:
         rows = np.flatnonzero(filtered.resolvable())
         self.reasons[NOT_HELPFUL] = len(self._state.nodes.row_of) - len(rows)
-        if any(count and level < self._priority for level, count in self._state.priorities.items()):
+        if self._state.holds_pods_below(self._priority):
             return rows
         self.reasons[NO_VICTIMS] = len(rows)
         return rows[:0]

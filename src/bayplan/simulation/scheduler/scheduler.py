@@ -100,16 +100,13 @@ class Scheduler:
         """Nodes for the first few of the pods; none if the first does not fit."""
         first = pods[0]
         cycle = self.cycle(first)
-        feasible = cycle.feasible()
-        if not feasible.any():
-            return []
         nominated = self.state.nodes.row_of.get(first.nominated_node or "")
-        if nominated is not None and feasible[nominated]:
+        if nominated is not None and cycle.feasible()[nominated]:
             return [nominated]
         if len(pods) >= _SMALLEST_BATCH and not first.uses_volumes:
             return Batch(cycle).rows(len(pods))
         best = cycle.best_rows()
-        return [best[self.state.chooser.choose("node", best)]]
+        return [best[self.state.chooser.choose("node", best)]] if best else []
 
     def _schedule_daemons(self, pods: Sequence[SimPod], preempt: bool) -> None:
         """Each has one node to try, so where nodes do not affect each other one cycle does."""

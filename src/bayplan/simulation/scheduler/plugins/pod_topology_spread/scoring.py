@@ -6,7 +6,9 @@ the defaults and 2, 1 and 0 pods on three nodes in three zones, that is 12, 9 an
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import log
+from typing import SupportsInt
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from bayplan.simulation.arrays import Floats, Ints, Mask
 from bayplan.simulation.scheduler.framework import MAX_SCORE, Incoming, RelativeScore, Scoring
 from bayplan.simulation.scheduler.plugins.pod_topology_spread import constraints
 from bayplan.simulation.scheduler.tally import Tally
+
+_LARGEST_TABLE = 512
 
 
 class Spread(RelativeScore):
@@ -55,47 +59,66 @@ class Spread(RelativeScore):
         return scoring
 
     def _among_scored(self, rows: Ints) -> Scoring:
-        pairs = list(zip(self._constraints, self.tallies, strict=True))
-        terms = [_Term(tally, rows, each.topology_key == HOSTNAME) for each, tally in pairs]
-        # The half makes the truncation below round.
+        # The half makes the truncation to a whole number round.
         base = np.full(len(rows), 0.5)
-        for constraint, tally in pairs:
-            base += (constraint.max_skew - 1) * tally.domains.has_label[rows]
+        shared, by_node = [], []
+        for constraint, tally in zip(self._constraints, self.tallies, strict=True):
+            has_label, codes = tally.domains.has_label[rows], tally.codes[rows]
+            base += (constraint.max_skew - 1) * has_label
+            if tally.domains.one_node_each:
+                is_domain = has_label | (constraint.topology_key == HOSTNAME)
+                by_node.append(_NodeTerm(tally.counts[codes], is_domain))
+            else:
+                weight = np.full(len(rows), _weight(np.count_nonzero(np.bincount(codes))))
+                shared.append((tally.counts, codes, weight))
 
         def scoring(sizes: Ints) -> Ints:
             figure = base
-            for term in terms:
+            for counts, codes, weight in shared:
+                figure = figure + counts[codes] * weight
+            for term in by_node:
                 figure = figure + term.weighted_counts(sizes)
-            raw = figure.astype(np.int64)
-            lowest, highest = raw[raw.argmin()], raw[raw.argmax()]
-            if not highest:
-                return raw + MAX_SCORE
-            scores: Ints = (highest + lowest - raw) * MAX_SCORE // highest
-            return scores
+            return _normalised(figure.astype(np.int64))
 
         return scoring
 
 
-class _Term:
-    """One constraint's part in the raw figure of a fixed set of rows."""
+class _NodeTerm:
+    """A constraint whose domains are single nodes, so that its weight follows their number."""
 
-    def __init__(self, tally: Tally, rows: Ints, by_hostname: bool) -> None:
-        self._counts = tally.counts
-        self._codes = tally.codes[rows]
-        self._own_domain: Ints | None = None
-        if tally.domains.one_node_each:
-            own_domain = tally.domains.has_label[rows] | by_hostname
-            self._own_domain = own_domain.astype(np.int64)
-            # Nodes without the label make one more domain between them.
-            self._shared_domains = 0 if own_domain.all() else 1
-        else:
-            self._shared_domains = int(np.count_nonzero(np.bincount(self._codes)))
+    def __init__(self, counts: Floats, is_domain: Mask) -> None:
+        self._counts = counts
+        self._is_domain = is_domain.astype(np.int64)
+        # Nodes without the label make one more domain between them.
+        self._unlabelled = 0 if is_domain.all() else 1
+        self._domains, self._weighted = -1, counts
 
     def weighted_counts(self, sizes: Ints) -> Floats:
-        domains = self._shared_domains
-        if self._own_domain is not None:
-            domains += int(sizes.dot(self._own_domain))
-        return self._counts[self._codes] * log(domains + 2)
+        domains = int(sizes.dot(self._is_domain)) + self._unlabelled
+        if domains != self._domains:
+            self._domains, self._weighted = domains, self._counts * _weight(domains)
+        return self._weighted
+
+
+def _weight(domains: SupportsInt) -> float:
+    return log(int(domains) + 2)
+
+
+def _normalised(raw: Ints) -> Ints:
+    lowest, highest = raw.item(raw.argmin()), raw.item(raw.argmax())
+    if highest < _LARGEST_TABLE:
+        return _score_table(lowest, highest)[raw]
+    return _scores(raw, lowest, highest)
+
+
+@lru_cache(maxsize=1024)
+def _score_table(lowest: int, highest: int) -> Ints:
+    """The same few pairs come up pod after pod, and one look-up is quicker than the arithmetic."""
+    return _scores(np.arange(highest + 1), lowest, highest)
+
+
+def _scores(raw: Ints, lowest: int, highest: int) -> Ints:
+    return (highest + lowest - raw) * MAX_SCORE // highest if highest else raw + MAX_SCORE
 
 
 def score(incoming: Incoming) -> Spread | None:
