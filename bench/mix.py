@@ -24,6 +24,7 @@ def node(index: int) -> Manifest:
         _HOSTNAME: name,
         _ZONE: zone,
         _RACK: f"{zone}-rack-{index // _ZONES % _RACKS_PER_ZONE}",
+        "node.kubernetes.io/instance-type": "m5.8xlarge",
         "pool": ("general", "batch")[index % 2],
     }
     room = {"cpu": "32", "memory": "128Gi", "pods": "110"}
@@ -31,7 +32,9 @@ def node(index: int) -> Manifest:
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": labels},
+        "spec": {"providerID": f"aws:///{zone}/i-{index:017x}"},
         "status": {
+            "nodeInfo": {"kubeletVersion": "v1.34.3-eks-0000000"},
             "capacity": room,
             "allocatable": room,
             "conditions": [{"type": "Ready", "status": "True"}],
@@ -39,7 +42,7 @@ def node(index: int) -> Manifest:
     }
 
 
-def deployment(index: int) -> Manifest:
+def deployment(index: int, replicas: int = REPLICAS) -> Manifest:
     name = f"app-{index:04}"
     cpu, memory = _SIZES[index % len(_SIZES)]
     resources = {"requests": {"cpu": cpu, "memory": memory}}
@@ -52,7 +55,7 @@ def deployment(index: int) -> Manifest:
         "apiVersion": "apps/v1",
         "kind": "Deployment",
         "metadata": {"name": name, "namespace": "default"},
-        "spec": {"replicas": REPLICAS, "selector": _selector(name), "template": template},
+        "spec": {"replicas": replicas, "selector": _selector(name), "template": template},
     }
 
 
@@ -66,6 +69,11 @@ def write_files(
     )
     deployments_file.write_text(yaml.safe_dump_all(deployments))
     return [nodes_file, deployments_file]
+
+
+def subnet_options() -> list[str]:
+    """Two of the largest subnets in each zone, which 5,000 such nodes do not exhaust."""
+    return [f"--subnet=10.{n}.0.0/16@zone-{n % _ZONES}" for n in range(2 * _ZONES)]
 
 
 def replica_set_and_pods(source: Manifest) -> Iterator[Manifest]:
