@@ -71,6 +71,14 @@ def test_eksctl_and_auto_scaling_describe_the_same_nodes():
     assert (row.nodes, row.used, row.at_maximum.nodes, row.at_maximum.used) == (2, 27, 3, 47)
 
 
+def test_a_group_in_pieces_grows_in_every_zone_that_it_runs_in():
+    members = [member(f"i-{n}", f"eu-west-1{zone}") for n, zone in enumerate("acac")]
+    second = eni("10.0.0.40", 10, index=1, Description="aws-K8S-i-0")
+    reply = survey([eksctl_group(type="m5.large")], [members], [[ENIS[0], second]])
+    assert [node.addresses for node in reply.nodes] == [20, 10, 10, 10]
+    assert [each.at_maximum.nodes for each in reply.subnets] == [3, 3]
+
+
 def test_a_count_of_pods_is_taken_to_be_running_if_the_total_allows():
     def used(pods):
         return only(

@@ -31,6 +31,11 @@ def test_max_pods_above_what_the_cni_serves(type, variables, max_pods, served, c
     assert "no-address" not in [each.code for each in reply(served, served + 2).findings]
 
 
+def test_raising_max_eni_is_suggested_only_where_it_is_enough():
+    assert only(calculate(MAX_ENI=2).findings).fix.startswith("Raise MAX_ENI")
+    assert "PREFIX_DELEGATION" in only(calculate(max_pods=110, MAX_ENI=2).findings).fix
+
+
 def test_prefixes_cure_it():
     assert codes(calculate("t3.2xlarge", 56, max_pods=58, **CUSTOM, **PREFIXES)) == []
 

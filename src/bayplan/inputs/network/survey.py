@@ -72,7 +72,7 @@ def survey_vpc(
         specs=tuple(_in_zones_of_subnets(spec, known, described.remarks) for spec in groups.specs),
         memberships=groups.memberships,
         zones=_zones(each for each in known if each.origin <= Origin.EKSCTL),
-        seen_zones=_seen_zones(known),
+        seen_zones=_seen_zones(known, groups.specs),
         prefix_delegation=cni.settings.prefix_delegation and rival is None,
         without_aws_node=rival is not None,
     )
@@ -170,5 +170,8 @@ def _zones(subnets: Iterable[KnownSubnet]) -> tuple[str, ...]:
     return more_zones(named, len(named) + loose) if named else ()
 
 
-def _seen_zones(known: Iterable[KnownSubnet]) -> Sequence[str]:
-    return sorted(_zones(each for each in known if each.origin > Origin.EKSCTL))
+def _seen_zones(known: Iterable[KnownSubnet], specs: Iterable[GroupSpec]) -> Sequence[str]:
+    """An Auto Scaling group's instances show their zones but not their subnets."""
+    of_instances = {each.zone for spec in specs for each in spec.running if each.zone}
+    of_subnets = _zones(each for each in known if each.origin > Origin.EKSCTL)
+    return sorted(of_instances.union(of_subnets))

@@ -12,7 +12,7 @@ from bayplan.model.instance_types import InstanceType
 from bayplan.model.network import AWS_NODE
 from bayplan.model.nodes import Node
 from bayplan.model.spelling import counted, listed
-from bayplan.questions.addresses.survey import Survey
+from bayplan.questions.addresses.survey import LEAST_HOST_NETWORK_PODS, Survey
 from bayplan.simulation.cni.host import Host
 from bayplan.simulation.cni.node_agent import most_pods_served
 from bayplan.simulation.cni.pool import PoolRules
@@ -80,9 +80,11 @@ def _limit_of(rules: PoolRules, instance: InstanceType) -> _Limit:
         f"MAX_ENI={cni.max_eni} limits the ENIs": is_lowered,
         "the nodes' subnet is tagged to serve no pods": rules.subnet in rules.idle_subnets,
     }
+    unlowered = most_pods_served(replace(rules, eni_limit=instance.max_enis))
+    unlowered_would_do = unlowered >= rules.max_pods - LEAST_HOST_NETWORK_PODS
     cures = {
+        "Raise MAX_ENI": is_lowered and (unlowered_would_do or not most_pods_served(rules)),
         _NITRO: falls_back,
-        "Raise MAX_ENI": is_lowered,
         "Tag another subnet of the zone kubernetes.io/role/cni=1": not rules.new_eni_subnets,
         "Set ENABLE_PREFIX_DELEGATION=true": instance.nitro and not rules.prefixes,
     }
@@ -97,9 +99,10 @@ def _limit_of(rules: PoolRules, instance: InstanceType) -> _Limit:
 def _ceiling(limit: _Limit, alike: list[_Capped], survey: Survey) -> Finding:
     served, room = min(each.served for each in alike), max(each.room for each in alike)
     severity, outcome = _outcome(alike)
+    serves = f"only {counted(served, 'pod')}" if served else "no pods"
     where = _where(limit, [each.node for each in alike])
     text = (
-        f"The CNI can serve only {counted(served, 'pod')} on {where}: {limit.cause}. "
+        f"The CNI can serve {serves} on {where}: {limit.cause}. "
         f"Max pods{f' {limit.max_pods}' if limit.max_pods else ''} lets the scheduler place "
         f"{room} that need an address. {outcome}"
     )
@@ -125,7 +128,7 @@ def _outcome(alike: list[_Capped]) -> tuple[Severity, str]:
         return "error", f"{counted(now, 'pod')} {_STUCK}."
     if later := sum(each.stranded_at_maximum for each in alike):
         return "warning", f"At maximum size, {counted(later, 'pod')} {_STUCK}."
-    return "warning", f"None is over the limit yet; any that were {_STUCK}."
+    return "warning", f"No node has too many yet, but pods past the CNI's limit {_STUCK}."
 
 
 def blocked_enis(survey: Survey) -> Iterator[Finding]:

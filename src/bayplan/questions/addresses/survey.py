@@ -19,7 +19,7 @@ from bayplan.simulation.state.cluster_state import ClusterState
 from bayplan.simulation.state.pods import POOL_PODS
 
 # aws-node and kube-proxy. They take a pod slot on every node, whether or not the input has them.
-_LEAST_HOST_NETWORK_PODS = 2
+LEAST_HOST_NETWORK_PODS = 2
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _could_be_running(network: Network, load: Load) -> bool:
 
 def _room_for_pods(state: ClusterState) -> list[int]:
     on_host = state.requested(PODS) - state.requested(POOL_PODS) - state.requested(POD_ENI)
-    room = state.nodes.allocatable(PODS) - on_host.clip(min=_LEAST_HOST_NETWORK_PODS)
+    room = state.nodes.allocatable(PODS) - on_host.clip(min=LEAST_HOST_NETWORK_PODS)
     return list(room.clip(min=0).tolist())
 
 
