@@ -40,7 +40,7 @@ def _write_workloads(page: Page, workloads: Sequence[WorkloadPlan]) -> None:
     if not own:
         return
     shown, hidden = page.first_rows(own, lambda each: each.placed >= each.replicas)
-    rows = [(each.name, _placed(each), _places(each, page.verbose)) for each in shown]
+    rows = [(each.name, _placed(each), _places(each, page.verbose) + _remark(each)) for each in shown]
     page.gap()
     page.table(("WORKLOAD", "PLACED", "WHERE"), rows, "<><")
     page.more(hidden, "workload")
@@ -50,6 +50,10 @@ def _placed(workload: WorkloadPlan) -> Span:
     missing = workload.replicas - workload.placed
     style = "" if missing <= 0 else "yellow" if workload.waiting_for_node else "red"
     return Styled(f"{workload.placed}/{workload.replicas}", style)
+
+
+def _remark(workload: WorkloadPlan) -> str:
+    return "; old and new pods both count" if workload.placed > workload.replicas else ""
 
 
 def _places(workload: WorkloadPlan, verbose: bool) -> str:
