@@ -87,7 +87,7 @@ class Client:
         return [{"apiVersion": api_version, "kind": kind, **item} for item in items]
 
     def watch(self, api_version: str, kind: str, **query: str) -> Iterator[Manifest]:
-        """Opens the watch at once and yields its events. The client can do nothing else after."""
+        """Opens the watch at once and yields its events. The client is busy until it ends."""
         path = self._all_namespaces_path(api_version, kind)
         target = f"{path}?{urlencode({**query, 'watch': 'true'})}"
         self._connection.request("GET", target, None, {"Authorization": f"Bearer {self._token}"})

@@ -51,9 +51,18 @@ class ControlPlane:
     def kubeconfig(self) -> Path:
         return self.folder / "kubeconfig.json"
 
+    @property
+    def certificate(self) -> Path:
+        """Self-signed, for the loopback address. A webhook can serve with it and `key`."""
+        return self.folder / "server.crt"
+
+    @property
+    def key(self) -> Path:
+        return self.folder / "server.key"
+
     def connect(self) -> Client:
         """One more client, for another thread."""
-        client = Client(self._port, self._token, self._certificate)
+        client = Client(self._port, self._token, self.certificate)
         self._cleanup.callback(client.close)
         return client
 
@@ -82,10 +91,6 @@ class ControlPlane:
         ]
         return self._run("kube-controller-manager", flags)
 
-    @property
-    def _certificate(self) -> Path:
-        return self.folder / "server.crt"
-
     def _start(self) -> None:
         parent = _MEMORY_FOLDER if _MEMORY_FOLDER.is_dir() else None
         scratch = tempfile.TemporaryDirectory(prefix="control-plane-", dir=parent)
@@ -105,12 +110,12 @@ class ControlPlane:
         """One throwaway key serves both for TLS and for signing service account tokens."""
         request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
         subject = ["-subj", "/CN=control-plane", "-addext", f"subjectAltName=IP:{LOOPBACK}"]
-        files = ["-keyout", str(self.folder / "server.key"), "-out", str(self._certificate)]
+        files = ["-keyout", str(self.key), "-out", str(self.certificate)]
         subprocess.run([*request, *subject, *files], check=True, capture_output=True)
         (self.folder / "tokens.csv").write_text(f"{self._token},admin,1,system:masters\n")
         cluster = {
             "server": f"https://{LOOPBACK}:{self._port}",
-            "certificate-authority": str(self._certificate),
+            "certificate-authority": str(self.certificate),
         }
         kubeconfig = {
             "apiVersion": "v1",
@@ -137,17 +142,16 @@ class ControlPlane:
         return self._run("etcd", flags)
 
     def _start_api_server(self, etcd_url: str) -> Process:
-        key = self.folder / "server.key"
         flags = [
             f"--etcd-servers={etcd_url}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self._port}",
-            f"--tls-cert-file={self._certificate}",
-            f"--tls-private-key-file={key}",
+            f"--tls-cert-file={self.certificate}",
+            f"--tls-private-key-file={self.key}",
             f"--token-auth-file={self.folder / 'tokens.csv'}",
-            f"--service-account-key-file={key}",
-            f"--service-account-signing-key-file={key}",
+            f"--service-account-key-file={self.key}",
+            f"--service-account-signing-key-file={self.key}",
             "--service-account-issuer=control-plane",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--authorization-mode=RBAC",
