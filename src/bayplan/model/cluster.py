@@ -4,6 +4,7 @@ from bayplan.model.findings import Finding
 from bayplan.model.frozen import Value
 from bayplan.model.network import Network
 from bayplan.model.nodes import Node, NodeGroup
+from bayplan.model.placement import PlacementGroup
 from bayplan.model.pods import Pod
 from bayplan.model.policies import LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass
 from bayplan.model.profiles import Profile
@@ -24,6 +25,7 @@ class Cluster(Value, frozen=True):
 
     nodes: tuple[Node, ...] = ()
     node_groups: tuple[NodeGroup, ...] = ()
+    placement_groups: tuple[PlacementGroup, ...] = ()
 
     workloads: tuple[Workload, ...] = ()
     unplanned_workloads: tuple[Workload, ...] = ()

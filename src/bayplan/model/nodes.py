@@ -3,6 +3,7 @@
 from bayplan.model.frozen import EMPTY, FrozenDict, Value
 from bayplan.model.names import LEGACY_ZONE, PARTITION_KEYS, PLACEMENT_GROUP_KEYS, ZONE, object_id
 from bayplan.model.network import NodeNetwork
+from bayplan.model.placement import NodePlacement
 from bayplan.model.quantity import Units
 from bayplan.model.selectors import Labels
 from bayplan.model.source import NOWHERE, Source
@@ -38,6 +39,8 @@ class Node(Value, frozen=True):
     """The name of its NodeGroup."""
     network: NodeNetwork | None = None
     """None unless the VPC CNI gives its pods their addresses."""
+    placement: NodePlacement | None = None
+    """None leaves its rack to its labels."""
     planned: bool = False
     """Worked out from a description of its group, not read from a Node object."""
     source: Source = NOWHERE
@@ -52,12 +55,17 @@ class Node(Value, frozen=True):
 
     @property
     def rack(self) -> str | None:
-        """`group/zone/partition`, of the parts that its labels give. None without a partition."""
+        """`group/zone/partition`, of the parts that are known. None if the partition is not."""
+        placement = self.placement or self._labelled_placement()
+        parts = (placement.group, self.zone, placement.rack)
+        return "/".join(filter(None, parts)) if placement.rack else None
+
+    def _labelled_placement(self) -> NodePlacement:
         group, partition = (
             next(filter(None, map(self.labels.get, keys)), None)
             for keys in (PLACEMENT_GROUP_KEYS, PARTITION_KEYS)
         )
-        return "/".join(filter(None, (group, self.zone, partition))) if partition else None
+        return NodePlacement(group, partition)
 
 
 class NodeGroup(Value, frozen=True):
@@ -76,4 +84,6 @@ class NodeGroup(Value, frozen=True):
     autoscaler: str | None = None
     """What adds nodes for Pending pods, in words: `Karpenter`. None: the group stays as it is."""
     placement_group: str | None = None
+    max_unavailable: int = 1
+    """How many nodes a managed upgrade replaces at once."""
     source: Source = NOWHERE
