@@ -119,3 +119,15 @@ def test_each_fault_of_the_articles_yaml_is_found(shared, code, words):
 
     assert status == 1
     assert [each["code"] for each in reply["findings"] if words in each["message"]] == [code]
+
+
+@pytest.mark.parametrize(("nodes", "finishes"), [(3, "never"), (4, "always")])
+def test_argo_cds_haproxy_needs_a_fourth_node_to_be_updated(shared, nodes, finishes):
+    arguments = (shared / "real/argo-cd-ha.yaml", "--nodes", f"{nodes}:m5.large", "-o", "json")
+    haproxy = "deployment/default/argocd-redis-ha-haproxy"
+
+    alone = json.loads(run("rollout", haproxy, *arguments).stdout)
+    among = json.loads(run("plan", *arguments).stdout)
+
+    assert alone["finishes"] == finishes
+    assert serious(alone) == serious(among) == [("rollout-stuck", haproxy)][: finishes == "never"]

@@ -56,25 +56,34 @@ class Install:
     def changes(self) -> Iterator[Controller]:
         """Runs the install, pausing just before each update of a running workload is played."""
         for controller in self.controllers:
-            for pod in controller.surplus() if controller.workload.scaled else ():
-                self.state.remove(pod)
+            self.scale_in(controller)
         updated = [c for c in self.queue if c.workload.template_changed and c.pods]
         self.settle([c for c in self.queue if c not in updated])
         for controller in updated:
             self.make_steady(controller)
+            self._scale_out_first(controller)
             yield controller
             self._update(controller)
         if updated:
             self.settle([c for c in self.queue if c not in self.stuck])
+
+    def scale_in(self, controller: Controller) -> None:
+        """At once, if the input lowers its count."""
+        for pod in controller.surplus() if controller.workload.scaled else ():
+            self.state.remove(pod)
 
     def make_steady(self, controller: Controller) -> None:
         """An update is played from when the last change has ended."""
         for pod in controller.created:
             if pod.exists and pod.terminating:
                 self.state.remove(pod)
-        # A Deployment that is scaled up and changed at once scales its old ReplicaSet first.
+
+    def _scale_out_first(self, controller: Controller) -> None:
+        """A Deployment grows its old ReplicaSet; a StatefulSet adds pods of the new template."""
         lacking = controller.wanted - len(controller.pods)
-        if controller.workload.kind == "Deployment" and controller.pods and lacking > 0:
+        if controller.workload.kind == "StatefulSet":
+            controller.sync()
+        elif controller.workload.kind == "Deployment" and controller.pods and lacking > 0:
             pods = controller.create(controller.pods[0].shape, controller.next_names(lacking))
             self.scheduler.schedule(pods)
 

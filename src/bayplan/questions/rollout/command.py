@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import asdict
@@ -11,6 +12,7 @@ from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
 from bayplan.model.results import Rollout
 from bayplan.model.rollout_results import Drift, Placement
+from bayplan.model.spelling import counted
 from bayplan.questions.assumptions import engine_assumptions
 from bayplan.questions.budget import Budget
 from bayplan.questions.limits import Limits
@@ -29,8 +31,6 @@ from bayplan.simulation.state.nodes import NodeTable
 
 SEARCH_STEPS = 400_000
 
-_SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout")
-
 
 class Request(NamedTuple):
     target: str
@@ -43,6 +43,21 @@ class Request(NamedTuple):
     seed: int
 
 
+class _ReportedBudget(Budget):
+    def __init__(self, progress: Progress) -> None:
+        super().__init__(SEARCH_STEPS)
+        self._progress = progress
+
+    def spend(self, steps: int) -> bool:
+        spent = min(SEARCH_STEPS - self.left, SEARCH_STEPS)
+        self._progress("searching for the worst case, steps", spent, SEARCH_STEPS)
+        return super().spend(steps)
+
+
+def _tell(progress: Progress, work: str, total: int, done: int) -> None:
+    progress(work, done, total)
+
+
 def rollout(cluster: Cluster, request: Request, progress: Progress) -> Rollout:
     install = Install(cluster, SeededChooser(request.seed))
     controller = _controller(install, request)
@@ -51,17 +66,12 @@ def rollout(cluster: Cluster, request: Request, progress: Progress) -> Rollout:
     pending = any(each is controller and is_update for each in install.changes())
     pools = subjects.pools_of(install)
     with _rehearsal(install, controller, request, pending=pending) as rehearsal:
-        is_modelled = not is_update or controller.workload.kind != "Rollout"
-        for run in range(request.runs if is_modelled else 0):
-            progress("rollout", run, request.runs)
-            rehearsal.sample([run_seed(request.seed, run)])
-        if is_modelled:
-            progress("searching for the worst case", 0, 1)
-            rehearsal.pursue(rehearsal.figures.all(), Budget(SEARCH_STEPS))
-            figures, findings = subjects.conclude(rehearsal, pools, request.limits, in_full=True)
-        else:
-            figures = subjects.not_played(rehearsal)
-            findings = [subjects.argo_not_modelled(controller.workload)]
+        for run in range(request.runs):
+            work = f"run {run + 1} of {request.runs}, new pods"
+            on_ready = partial(_tell, progress, work, rehearsal.unstarted.wanted_new)
+            rehearsal.sample([run_seed(request.seed, run)], on_ready)
+        rehearsal.pursue(rehearsal.figures.all(), _ReportedBudget(progress))
+        figures, findings = subjects.conclude(rehearsal, pools, request.limits, in_full=True)
         findings += cluster.findings
         nodes, first = install.state.nodes, rehearsal.sampled[:1]
         final = next(
@@ -75,7 +85,7 @@ def rollout(cluster: Cluster, request: Request, progress: Progress) -> Rollout:
             **asdict(figures),
             start=_placement(rehearsal.start.final or {}, nodes),
             final=None if final is None else _placement(final, nodes),
-            drift=tuple(_drift(rehearsal, request, progress)) if is_modelled else (),
+            drift=tuple(_drift(rehearsal, request, progress)),
             steps=full_story(first[0].steps, nodes) if request.steps and first else None,
         )
 
@@ -92,9 +102,9 @@ def _controller(install: Install, request: Request) -> Controller:
     if not install.cluster.nodes:
         raise UsageError("the input has no nodes to play it on; add --nodes 3:m5.large, or a dump")
     if request.replicas is None and not update_for(found) and workload.kind != "Rollout":
-        why = f"its strategy is {workload.strategy.type}" if workload.strategy else "of its kind"
-        raise UsageError(f"{target.id} does not replace its pods by itself, because {why}")
-    if request.replicas is not None and workload.kind not in _SCALABLE:
+        what = f"strategy {workload.strategy.type}" if workload.strategy else f"a {workload.kind}"
+        raise UsageError(f"{target.id} has no update to play: {what} replaces no pods by itself")
+    if request.replicas is not None and workload.kind not in subjects.SCALABLE:
         raise UsageError(f"a {workload.kind} has no replica count to change")
     if request.replicas is not None and request.times > 1:
         raise UsageError("--times is for updates, and cannot go with --replicas")
@@ -108,14 +118,16 @@ def _rehearsal(
 ) -> AbstractContextManager[Rehearsal]:
     if request.replicas is not None:
         return subjects.scaling(install, controller, request.replicas)
-    if controller.workload.kind == "Rollout":
-        return subjects.scaling(install, controller, controller.workload.replicas)
+    if subjects.is_argo(controller):
+        return subjects.argo_update(install, controller)
     return subjects.next_update(install, controller, pending=pending)
 
 
 def _caveats(rehearsal: Rehearsal) -> Iterator[str]:
     yield subjects.CONDITION
-    if rehearsal.unproved_because:
+    if pending := len(rehearsal.unstarted.pending):
+        yield f"It starts with {counted(pending, 'pod')} Pending; `bayplan plan` says why."
+    if rehearsal.unproved_because and not rehearsal.not_modelled_because:
         yield f"Nothing is proved of this workload, because {rehearsal.unproved_because}."
     if rehearsal.worst_case and rehearsal.worst_case.searched_out:
         yield "The search ran out of budget. Where worst is below bound, worse may be possible."
@@ -125,13 +137,13 @@ def _caveats(rehearsal: Rehearsal) -> Iterator[str]:
 
 def _drift(rehearsal: Rehearsal, request: Request, progress: Progress) -> Iterator[Drift]:
     """Each run goes on from where its last update ended. Bounds belong to a start, so none here."""
-    if request.times < 2:
+    if request.times < 2 or not rehearsal.sampled:
         return
     endings: list[list[Ending]] = [[] for _ in range(request.times)]
     for run in range(request.runs):
-        progress("drift", run, request.runs)
         with rehearsal.state.branch(SeededChooser(run_seed(request.seed, run))):
-            for of_this_time in endings:
+            for number, of_this_time in enumerate(endings):
+                progress("drift", run * request.times + number, request.runs * request.times)
                 of_this_time.append(rehearsal.play_once().ending)
                 if of_this_time[-1].final is None:
                     break

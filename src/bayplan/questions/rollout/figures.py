@@ -104,7 +104,8 @@ def figures_for(controller: Controller, shape: Shape | None, cycle: Cycle | None
         old = max((pod.shape.load.get(resource, 0) for pod in placed), default=0)
         others = controller.state.requested(resource) - old * own
         new = shape.load.get(resource, 0) if shape else 0
-        return Peak(others / capacity, old / capacity, new / capacity)
+        # The nudge has a share that falls on a half round alike, however it was summed.
+        return Peak(others / capacity + 1e-12, old / capacity, new / capacity)
 
     ones = np.ones(len(nodes))
     skews = _skews(nodes, shape, cycle, own) if shape else {}

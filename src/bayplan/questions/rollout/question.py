@@ -1,173 +1,159 @@
-"""*rollout* for `plan`: every workload's next update, and its HPA's range, under one budget.
+"""*rollout* for `plan`: the input's changes, every workload's next update, and its HPA's range."""
 
-Here a witness is only looked for where it would be a finding. That one node could get all of a
-workload's pods is true of most workloads, and is left to `bayplan rollout`.
-"""
-
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bayplan.model.findings import Finding
+from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.rollout_results import RolloutFigures
 from bayplan.model.spelling import counted, listed
 from bayplan.questions.addresses.survey import Moment
-from bayplan.questions.budget import Budget
-from bayplan.questions.fit.causes import cause_of, cause_of_forbidden
-from bayplan.questions.limits import NO_LIMITS
-from bayplan.questions.rollout import subjects
-from bayplan.questions.rollout.findings import allowed_skew, findings_of
-from bayplan.questions.rollout.rehearsal import Rehearsal, new_node_would_take, run_seed
+from bayplan.questions.rollout import scales, subjects
+from bayplan.questions.rollout.rehearsal import Rehearsal
+from bayplan.questions.rollout.survey import Survey
 from bayplan.questions.study import Study, Verdict, status_of
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.install import Install
 from bayplan.simulation.rollouts import update_for
-from bayplan.simulation.scheduler.failure import Failure
 
-SAMPLED_PLACEMENTS = 6_000
-SEARCH_STEPS = 40_000
-
-_NODES_THAT_DOUBLE_THE_COST = 2_000
-
-
-class _Survey:
-    def __init__(self, study: Study, controllers: list[Controller]) -> None:
-        self._study = study
-        self._cost_of_a_pod = 1 + len(study.cluster.nodes) // _NODES_THAT_DOUBLE_THE_COST
-        pods = sum(len(controller.pods) for controller in controllers) * self._cost_of_a_pod
-        self.runs = min(max(SAMPLED_PLACEMENTS // max(pods, 1), 1), study.runs)
-        # As much again is kept for the workloads that are not proved to finish, which matter most.
-        self._sampling, self._reserve = Budget(SAMPLED_PLACEMENTS), Budget(SAMPLED_PLACEMENTS)
-        self._searching, self._to_come = Budget(SEARCH_STEPS), len(controllers)
-        self.figures: list[RolloutFigures] = []
-        self.findings: list[Finding] = []
-
-    def look_at(self, rehearsal: Rehearsal, pools: Moment | None) -> None:
-        self._study.progress("rollout", len(self.figures), len(self.figures) + self._to_come)
-        self._examine(rehearsal)
-        self._to_come -= 1
-        figures, findings = subjects.conclude(rehearsal, pools, self._study.limits, in_full=False)
-        self.figures.append(figures)
-        self.findings += findings
-
-    def look_at_range(self, install: Install, controller: Controller, low: int, high: int) -> None:
-        """Out to the HPA's maximum in one seeded run, and from there back in to its minimum."""
-        with install.state.branch(SeededChooser(self._study.seed)):
-            controller.scale(min(high, install.state.pod_slots() + 1))
-            controller.sync()
-            if not controller.is_settled:
-                self.findings += self._short_at_maximum(install, controller, high)
-            elif any(rule.hard for rule in controller.workload.template.spread) and low < high:
-                with subjects.scaling(install, controller, low) as rehearsal:
-                    self._examine(rehearsal)
-                    self.findings += findings_of(rehearsal, NO_LIMITS, 0)
-
-    def _short_at_maximum(
-        self, install: Install, controller: Controller, high: int
-    ) -> Iterator[Finding]:
-        placed, pending = len(controller.pods) - len(controller.pending), controller.pending
-        if pending and not install.scheduler.bypass(pending[0]):
-            cause = cause_of(Failure(install.scheduler.cycle(pending[0])))
-            if new_node_would_take(install, pending[0]):
-                return
-        elif controller.forbidden:
-            cause = cause_of_forbidden(controller.forbidden)
-        else:
-            return
-        text = f"Of the {high:,} pods that its autoscaler allows, only {placed:,} fit. {cause.text}"
-        source = controller.workload.source_of(cause.rule or "")
-        yield Finding.at(source, "warning", "pending", controller.id, text, cause.fix)
-
-    def _examine(self, rehearsal: Rehearsal) -> None:
-        proof, seed = rehearsal.worst_case, self._study.seed
-        cost = len(rehearsal.controller.pods) * self._cost_of_a_pod
-        in_doubt = proof is None or proof.can_stick
-        for run in range(self.runs):
-            if self._sampling.spend(cost) or (in_doubt and not run and self._reserve.spend(cost)):
-                rehearsal.sample([run_seed(seed, run)])
-        wanted = [
-            skew
-            for skew in rehearsal.figures.skews.values()
-            if proof
-            and (allowed := allowed_skew(rehearsal, skew)) is not None
-            and proof.bounds[skew] > allowed
-            and not any((skew.of(run.ending) or 0) > allowed for run in rehearsal.runs)
-        ]
-        if wanted or in_doubt:
-            part = self._searching.share(min(self._to_come, 4))
-            rehearsal.pursue(wanted, part)
-            self._searching.settle(part)
+_MOST_TOLD_APART = 3
+_OF_FULL_NODES = ("node-overload", "no-address", "preempts")
 
 
 def ask(study: Study) -> Verdict:
     if study.cluster.lacks_nodes:
         return Verdict("unknown", "no nodes to play an update on", [])
-    install = study.install
-    own = [c for c in install.controllers if not c.workload.assumed]
+    own = [c for c in study.install.controllers if not c.workload.assumed]
+    changed = [c for c in own if c.workload.template_changed and update_for(c)]
     # A workload that is not whole has its finding already, and no settled start to update from.
-    whole = [c for c in own if c.pods and c.is_settled and not c.workload.template_changed]
-    changed = [c for c in own if c.workload.template_changed and update_for(c) and c.pods]
-    updated = [c for c in whole if update_for(c)]
-    survey = _Survey(study, changed + updated)
-    if changed:
+    whole = {c.id: c for c in own if c.pods and c.is_settled}
+    updated = [c for c in whole.values() if update_for(c) and not c.workload.template_changed]
+    scaled = list(filter(scales.is_only_scaled, own))
+    hpas = [hpa for hpa in study.cluster.autoscalers if hpa.target in whole]
+    survey = Survey(study, changed + updated, len(changed + updated + scaled) + len(hpas))
+
+    figures: list[RolloutFigures] = []
+    findings = list(scales.scales_in_the_input(survey)) if scaled else []
+    for rehearsal, pools in _updates(study, updated, has_changes=bool(changed)):
+        survey.examine(rehearsal)
+        concluded, found = subjects.conclude(rehearsal, pools, study.limits, in_full=False)
+        figures.append(concluded)
+        findings += found
+    findings = _without_echoes(findings, study)
+    stuck = {finding.object for finding in findings if finding.code == "rollout-stuck"}
+    for hpa in hpas:
+        if (controller := whole[hpa.target]).workload.kind in subjects.SCALABLE:
+            findings += scales.across_range(survey, controller, hpa, sticks_now=hpa.target in stuck)
+
+    single = {c.id for c in updated if c.wanted == 1}
+    findings = list(_collapsed(findings, single))
+    findings += (subjects.argo_not_modelled(c.workload) for c in own if subjects.is_argo(c))
+    return _verdict(survey, figures, findings, own)
+
+
+def _updates(
+    study: Study, updated: Sequence[Controller], *, has_changes: bool
+) -> Iterator[tuple[Rehearsal, Moment | None]]:
+    """The study's install has played the input's changes already, so it takes a second one."""
+    if has_changes:
         again = Install(study.cluster, SeededChooser(study.seed))
         for controller in filter(update_for, again.changes()):
             pools = subjects.pools_of(again)
             with subjects.next_update(again, controller, pending=True) as rehearsal:
-                survey.look_at(rehearsal, pools)
-    pools = subjects.pools_of(install)
+                yield rehearsal, pools
+    pools = subjects.pools_of(study.install)
     for controller in updated:
-        with subjects.next_update(install, controller, pending=False) as rehearsal:
-            survey.look_at(rehearsal, pools)
-    by_id = {c.id: c for c in own if c.pods and c.is_settled and c.workload.kind != "DaemonSet"}
-    for hpa in study.cluster.autoscalers:
-        if hpa.target in by_id:
-            survey.look_at_range(install, by_id[hpa.target], hpa.min_replicas, hpa.max_replicas)
-    argo = [subjects.argo_not_modelled(c.workload) for c in own if c.workload.kind == "Rollout"]
-    findings = [*_with_notes_collapsed(survey.findings), *argo]
-    return _verdict(survey, study, findings)
+        with subjects.next_update(study.install, controller, pending=False) as rehearsal:
+            yield rehearsal, pools
 
 
-def _with_notes_collapsed(findings: list[Finding]) -> Iterator[Finding]:
-    notes: dict[str, list[Finding]] = {}
+def _without_echoes(findings: list[Finding], study: Study) -> list[Finding]:
+    """Less what the install itself has met with, which *fit* reports."""
+    install = study.install
+    told = {(NOT_MODELLED, controller.id) for controller in install.stuck}
+    if "fit" in study.asked:
+        told |= {("preempts", event.by.workload or "") for event in install.scheduler.preempted}
+    return [each for each in findings if (each.code, each.object) not in told]
+
+
+def _collapsed(findings: list[Finding], single: Container[str]) -> Iterator[Finding]:
+    """Notes of a code are told once. So is what nearly full nodes do to workload after workload."""
+    groups: defaultdict[object, list[Finding]] = defaultdict(list)
     for finding in findings:
-        if finding.severity == "note":
-            notes.setdefault(finding.code, []).append(finding)
+        if finding.severity == "note" or finding.code in _OF_FULL_NODES:
+            groups[finding.severity, finding.code].append(finding)
+        elif finding.object in single:
+            groups[finding.severity, finding.code, finding.fix].append(finding)
         else:
             yield finding
-    for first, *others in notes.values():
-        likewise = f" Likewise {listed(dict.fromkeys(f.object for f in others))}." if others else ""
-        yield replace(first, message=first.message + likewise)
+    for group in groups.values():
+        first = group[0]
+        others = dict.fromkeys(each.object for each in group if each.object != first.object)
+        if first.severity != "note" and len(others) < _MOST_TOLD_APART:
+            yield from group
+        else:
+            likewise = f" Likewise {listed(others)}." if others else ""
+            yield replace(first, message=first.message + likewise)
 
 
-def _verdict(survey: _Survey, study: Study, findings: list[Finding]) -> Verdict:
-    figures = survey.figures
+def _verdict(
+    survey: Survey, figures: list[RolloutFigures], findings: list[Finding], own: list[Controller]
+) -> Verdict:
+    played = {each.name for each in figures}
+    left_out = [c for c in own if c.id not in played and c.wanted and c.workload.strategy]
+    by_hand = [c.id for c in left_out if not update_for(c) and not subjects.is_argo(c)]
+    unsettled = [c.id for c in left_out if update_for(c)]
     counts: Counter[str] = Counter(each.finishes for each in figures)
-    words = {"never": "cannot update", "sometimes": "can stick", "unknown": "not proved either way"}
-    parts = [f"{counts[key]:,} {text}" for key, text in words.items() if counts[key]]
-    summary = f"{counts['always']:,} of {counted(len(figures), 'update')} always finish"
+    counts["unplayed"] = len(left_out) - len(by_hand)
     status = status_of(findings)
+    is_open = counts.total() > counts["always"]
+    assumptions = list(_assumptions(survey, figures))
+    if unsettled:
+        assumptions.append(f"No update is played for {listed(unsettled)}, with pods not placed.")
+    if by_hand:
+        assumptions.append(f"No update is played for {listed(by_hand)}, with strategy OnDelete.")
     return Verdict(
-        status="unknown" if status == "ok" and counts["unknown"] else status,
-        summary="; ".join([summary, *parts]) if figures else "no update to play",
+        status="unknown" if status == "ok" and is_open else status,
+        summary=_summary(counts),
         findings=findings,
-        assumptions=tuple(_assumptions(survey, study)),
+        assumptions=tuple(assumptions),
         rollouts=tuple(figures),
     )
 
 
-def _assumptions(survey: _Survey, study: Study) -> Iterator[str]:
-    if not survey.figures:
-        return
-    yield subjects.CONDITION
-    if survey.runs < study.runs:
-        unsampled = sum(not each.runs for each in survey.figures)
-        none = f", and {counted(unsampled, 'workload')} not at all" if unsampled else ""
+def _summary(counts: Counter[str]) -> str:
+    """The worst first."""
+    words = {
+        "never": "cannot update",
+        "sometimes": "can stick",
+        "unknown": "not proved to finish",
+        "unplayed": "not played",
+        "always": "always finishes updating" if counts["always"] == 1 else "always finish updating",
+    }
+    parts = [(counts[key], text) for key, text in words.items() if counts[key]]
+    if not parts:
+        return "no update to play"
+    (count, text), *rest = parts
+    first = f"{count:,} of {counted(counts.total(), 'workload')} {text}"
+    return "; ".join([first, *(f"{n:,} {text.removesuffix(' updating')}" for n, text in rest)])
+
+
+def _assumptions(survey: Survey, figures: list[RolloutFigures]) -> Iterator[str]:
+    if figures:
+        yield subjects.CONDITION
+    most = survey.study.runs
+    if any(0 < each.runs < most for each in figures):
         yield (
-            f"For speed, updates are sampled {counted(survey.runs, 'time')} in place of "
-            f"{study.runs}{none}. `bayplan rollout` samples one in full."
+            f"For speed, updates are sampled at most {counted(survey.runs, 'time')} of the {most} "
+            "asked for. `bayplan rollout` samples one in full."
         )
-    if names := [each.name for each in survey.figures if each.searched_out]:
+    if names := [each.name for each in figures if each.name in survey.unsampled]:
+        yield (
+            f"For speed, no run is sampled of {listed(names)}, so the load on nodes and subnets "
+            "during those updates is not checked. `bayplan rollout` checks it."
+        )
+    if survey.searched_out:
+        names = list(dict.fromkeys(survey.searched_out))
         yield f"The search ran out of budget for {listed(names)}, so worse may be possible."

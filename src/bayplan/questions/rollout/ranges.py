@@ -71,7 +71,7 @@ def _bound(rehearsal: Rehearsal, figure: Figure, worst: float | None) -> float |
     proof = rehearsal.worst_case
     if not isinstance(figure, Peak) and rehearsal.finishes == "never":
         return None
-    if any(not run.steps for run in rehearsal.stuck):
+    if rehearsal.cannot_move:
         return worst
     if proof is None:
         return None
@@ -89,18 +89,16 @@ def _story(rehearsal: Rehearsal, figure: Figure, run: Run, words: str) -> tuple[
     if not isinstance(figure, Peak):
         return short_story(run.steps, nodes, f"It ends, and {words}.")
     crowd = max(run.ending.crowds, key=figure.at)
-    ending = f"Node {nodes[crowd.row].name} {words}{'' if crowd.steps_taken else ' at the start'}."
+    when = f": {crowd.old} old and {crowd.new} new" if crowd.steps_taken else " at the start"
+    pods = "" if figure is rehearsal.figures.pods or not crowd.steps_taken else " of these pods"
+    ending = f"Node {nodes[crowd.row].name} {words}{when}{pods}."
     return short_story(run.steps[: crowd.steps_taken], nodes, ending)
 
 
 def _fewest_serving(rehearsal: Rehearsal, *, stories: bool) -> Range:
     samples = tuple(run.fewest_serving for run in rehearsal.sampled)
     run = min(rehearsal.runs, key=lambda run: run.fewest_serving, default=None)
-    start = rehearsal.unstarted
-    bound = max(start.serving - start.may_be_unavailable, 0)
-    wanted = rehearsal.controller.wanted
-    # Pods beyond the count, as in a dump taken during a surge, can go at once.
-    bound = min(bound, max(wanted - start.may_be_unavailable, 0)) if start.old else bound
+    start, bound = rehearsal.unstarted, _serving_floor(rehearsal)
     worst, witness = run and run.fewest_serving, None
     if run and stories:
         taken = next((n for n, step in enumerate(run.steps, 1) if step.serving == worst), 0)
@@ -109,6 +107,15 @@ def _fewest_serving(rehearsal: Rehearsal, *, stories: bool) -> Range:
         witness = short_story(run.steps[:taken], rehearsal.state.nodes, ending)
     typical = median_low(samples) if samples else None
     return Range(typical, worst, bound, witness, samples, _share(samples, worst), start.serving)
+
+
+def _serving_floor(rehearsal: Rehearsal) -> int | None:
+    start = rehearsal.unstarted
+    if start.outranks_old or rehearsal.not_modelled_because:
+        return None
+    # Pods beyond the count, as in a dump taken during a surge, can go at once.
+    counting = min(start.serving, rehearsal.controller.wanted) if start.old else start.serving
+    return max(counting - start.may_be_unavailable, 0)
 
 
 def _values(figure: Figure, endings: Sequence[Ending]) -> tuple[float, ...]:

@@ -1,7 +1,7 @@
 """One workload's update or change of scale, played many times from the same start."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,9 +22,16 @@ from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.install import Install
 from bayplan.simulation.rollouts import Begin
 from bayplan.simulation.rollouts.rollout import Rollout, Step
+from bayplan.simulation.rollouts.scaling import Scaling
 from bayplan.simulation.rollouts.timeline import play
 from bayplan.simulation.scheduler.failure import Failure
 from bayplan.simulation.state.pods import UNPLACED, Shape, SimPod
+
+_LEFT_TO_OTHERS = {
+    "gated": "Its new pods wait at a scheduling gate, and what lifts that is not modelled",
+    "other-scheduler": "Its pods are placed by another scheduler, which is not modelled",
+    "resource-claims": "Its pods have dynamic resource claims, which are not modelled",
+}
 
 
 class Blocker(NamedTuple):
@@ -32,6 +39,7 @@ class Blocker(NamedTuple):
     message: str
     """What Kubernetes says."""
     updated: int
+    serving: int
     new_node_helps: bool = False
 
 
@@ -40,6 +48,7 @@ class Run(NamedTuple):
     steps: list[Step]
     fewest_serving: int
     blocker: Blocker | None
+    preempted: Counter[str]
 
 
 class Rehearsal:
@@ -51,9 +60,13 @@ class Rehearsal:
         self.state = install.state
         self.begin = begin
         self.unstarted = begin(controller)
+        self.occasion = "an update"
+        """What findings call it, unless it is a change of scale."""
         self.sampled: list[Run] = []
         self.witnesses: list[Run] = []
         self.unproved_because: str | None = None
+        self.not_modelled_because: str | None = None
+        """If so, no run is played."""
         with self.state.branch(SeededChooser(0)):
             probe = self._probe()
             cycle = None if probe is None else install.scheduler.cycle(probe)
@@ -70,15 +83,15 @@ class Rehearsal:
     def start(self) -> Ending:
         return Ending(self.unstarted.crowds, +self.unstarted.live)
 
-    def sample(self, seeds: Sequence[int]) -> None:
-        for seed in seeds:
+    def sample(self, seeds: Sequence[int], on_ready: Callable[[int], None] | None = None) -> None:
+        for seed in () if self.not_modelled_because else seeds:
             with self.state.branch(SeededChooser(seed)):
-                self.sampled.append(self.play_once())
+                self.sampled.append(self.play_once(on_ready))
 
-    def play_once(self) -> Run:
+    def play_once(self, on_ready: Callable[[int], None] | None = None) -> Run:
         """Unlike the other methods, this leaves the state as the run does."""
         rollout = self.begin(self.controller)
-        play(rollout)
+        play(rollout, on_ready)
         return self._run_of(rollout)
 
     def pursue(self, wanted: Sequence[Figure], budget: Budget) -> None:
@@ -100,6 +113,17 @@ class Rehearsal:
         return [run for run in self.runs if run.ending.final is None]
 
     @property
+    def may_stick(self) -> bool:
+        return self.worst_case is None or self.worst_case.can_stick
+
+    @property
+    def cannot_move(self) -> bool:
+        """Not even a first step is possible. A DaemonSet's depends on the nodes that it picks."""
+        is_daemon = self.controller.workload.kind == "DaemonSet"
+        picks = is_daemon and self.unstarted.wanted_new > 1
+        return not picks and any(not run.steps for run in self.stuck)
+
+    @property
     def finishes(self) -> Finishes:
         stuck, proof = self.stuck, self.worst_case
         finished = len(stuck) < len(self.runs)
@@ -107,10 +131,9 @@ class Rehearsal:
             return "unknown"
         if stuck and finished:
             return "sometimes"
-        if proof and not proof.can_stick and not stuck:
+        if not self.may_stick and not stuck:
             return "always"
-        cannot_move = any(not run.steps for run in stuck)
-        return "never" if stuck and (cannot_move or (proof and not proof.can_finish)) else "unknown"
+        return "never" if stuck and (self.cannot_move or (proof and not proof.can_finish)) else "unknown"
 
     def _probe(self) -> SimPod | None:
         """A new pod to ask the checks about. None if the scheduler would never see one."""
@@ -121,15 +144,21 @@ class Rehearsal:
             probe: SimPod | object = controller.new_pod(controller.shape, old.name)
         else:
             probe = controller.one_more()
-        if not isinstance(probe, SimPod) or self.install.scheduler.bypass(probe):
+        if not isinstance(probe, SimPod):
             return None
-        return replace(probe, only_node=None)
+        bypass = self.install.scheduler.bypass(probe)
+        if bypass and self.unstarted.wanted_new:
+            self.not_modelled_because = _LEFT_TO_OTHERS.get(bypass.cause)
+        return None if bypass else replace(probe, only_node=None)
 
     def _outline(self, probe: SimPod | None) -> Outline | None:
         try:
             if probe is None:
                 raise NoOutlineError("its new pods do not reach the scheduler")
-            outline = outline_of(self.unstarted, probe)
+            start = self.unstarted
+            if isinstance(start, Scaling) and start.wanted_new and start.may_be_unavailable:
+                raise NoOutlineError("it both fills gaps in its ordinals and removes pods")
+            outline = outline_of(start, probe)
             self._rule_out_preemption(outline, probe)
         except NoOutlineError as error:
             self.unproved_because = str(error)
@@ -139,16 +168,8 @@ class Rehearsal:
     def _rule_out_preemption(self, outline: Outline, probe: SimPod) -> None:
         """It plays no part if a pod always has a node, or if no victim would give it more room."""
         state, priority = self.state, probe.shape.priority
-        if probe.shape.template.preemption_policy == "Never" or not state.holds_pods_below(
-            priority
-        ):
-            return
-        if outline.kind != "daemons" and fewest_to_block(outline) >= 2 * outline.wanted_new:
-            return
-        if (
-            outline.kind == "daemons"
-            and outline.rooms[-1 if outline.surge else 0][outline.old > 0].all()
-        ):
+        may_preempt = probe.shape.template.preemption_policy != "Never"
+        if not (may_preempt and state.holds_pods_below(priority)) or _always_has_a_node(outline):
             return
         own = set(self.controller.pods)
         lower = (shape for shape in state.census.shapes.all if shape.priority < priority)
@@ -166,23 +187,32 @@ class Rehearsal:
     def _run_of(self, rollout: Rollout) -> Run:
         final = +rollout.live if rollout.is_finished else None
         blocker = None if final is not None else self._blocker(rollout)
-        return Run(Ending(rollout.crowds, final), rollout.steps, rollout.fewest_serving, blocker)
+        ending = Ending(rollout.crowds, final)
+        return Run(ending, rollout.steps, rollout.fewest_serving, blocker, rollout.preempted)
 
     def _blocker(self, rollout: Rollout) -> Blocker:
         """Only the first stuck run is looked into, since that is the one that is reported."""
+        updated, serving = rollout.new_available, rollout.serving
         if self.stuck and self.stuck[0].blocker:
-            return self.stuck[0].blocker._replace(updated=rollout.new_available)
-        scheduler, updated = self.install.scheduler, rollout.new_available
+            return self.stuck[0].blocker._replace(updated=updated, serving=serving)
+        scheduler = self.install.scheduler
         pod = next(reversed(rollout.pending), None)
         if pod is None:
             forbidden = self.controller.forbidden
             assert forbidden is not None, "a rollout sticks on a Pending pod or a refused one"
-            return Blocker(cause_of_forbidden(forbidden), forbidden.message, updated)
+            return Blocker(cause_of_forbidden(forbidden), forbidden.message, updated, serving)
         if bypass := scheduler.bypass(pod):
-            return Blocker(cause_of_bypass(bypass, pod.shape.template), bypass.message, updated)
+            cause = cause_of_bypass(bypass, pod.shape.template)
+            return Blocker(cause, bypass.message, updated, serving)
         failure = Failure(scheduler.cycle(pod))
-        cause = cause_of(failure)
-        return Blocker(cause, failure.message, updated, new_node_would_take(self.install, pod))
+        cause, message = cause_of(failure), failure.message
+        return Blocker(cause, message, updated, serving, new_node_would_take(self.install, pod))
+
+
+def _always_has_a_node(outline: Outline) -> bool:
+    if outline.kind == "daemons":
+        return bool(outline.rooms[-1 if outline.surge else 0][outline.old > 0].all())
+    return fewest_to_block(outline) >= 2 * outline.wanted_new
 
 
 def new_node_would_take(install: Install, pod: SimPod) -> bool:

@@ -11,7 +11,7 @@ from bayplan.simulation.state.nodes import NodeTable
 _LONGEST = 12
 
 _VERBS = {
-    "choose": ("old pod", "is given up", "are given up"),
+    "choose": ("old pod", "is picked to go", "are picked to go"),
     "stop": ("old pod", "starts to terminate", "start to terminate"),
     "gone": ("old pod", "is gone", "are gone"),
     "place": ("new pod", "is placed", "are placed"),
@@ -27,8 +27,10 @@ def full_story(steps: Sequence[Step], nodes: NodeTable) -> tuple[str, ...]:
 
 
 def short_story(steps: Sequence[Step], nodes: NodeTable, ending: str) -> tuple[str, ...]:
-    """Readiness is left out, and so is giving a pod up, unless a placement then overtakes it."""
+    """Readiness is left out, and so is picking a pod, unless a placement then overtakes it."""
     runs = _runs([step for step in steps if step.kind != "ready"])
+    if runs and runs[-1][0].kind == "gone":
+        runs.pop()
     overtaken = (after[0].kind == "place" for after in runs[1:])
     kept = [
         run
@@ -36,9 +38,9 @@ def short_story(steps: Sequence[Step], nodes: NodeTable, ending: str) -> tuple[s
         if run[0].kind != "choose" or raced
     ]
     lines = [f"{_sentence(run, nodes)}." for run in _runs([step for run in kept for step in run])]
-    if len(lines) > _LONGEST:
+    if len(lines) > _LONGEST + 1:
         head, tail = _LONGEST // 3, _LONGEST - _LONGEST // 3
-        lines[head:-tail] = [f"It goes on like this for {counted(len(lines) - _LONGEST, 'step')}."]
+        lines[head:-tail] = [f"({counted(len(lines) - _LONGEST, 'step')} of the same kinds.)"]
     return (*lines, ending)
 
 
@@ -54,4 +56,4 @@ def _sentence(run: list[Step], nodes: NodeTable) -> str:
         for row, count in by_row.most_common()
     )
     text = f"{counted(len(run), noun)} {singular if len(run) == 1 else plural} on {listed(places)}"
-    return f"{text}, but not yet marked for deletion" if run[0].kind == "choose" else text
+    return f"{text}, but not yet terminating" if run[0].kind == "choose" else text

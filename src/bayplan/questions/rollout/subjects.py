@@ -6,21 +6,25 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from bayplan.model.findings import NOT_MODELLED, Finding
-from bayplan.model.rollout_results import Range, RolloutFigures
+from bayplan.model.rollout_results import RolloutFigures
 from bayplan.model.spelling import counted
 from bayplan.model.workloads import Workload
 from bayplan.questions.addresses.survey import Moment
 from bayplan.questions.limits import Limits
 from bayplan.questions.rollout.addresses import address_peak
-from bayplan.questions.rollout.findings import findings_of, holds_up_its_own_disk
+from bayplan.questions.rollout.findings import findings_of
+from bayplan.questions.rollout.findings.disk import holds_up_its_own_disk
 from bayplan.questions.rollout.ranges import figures_of
 from bayplan.questions.rollout.rehearsal import Rehearsal
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.install import Install
 from bayplan.simulation.rollouts import update_for
-from bayplan.simulation.rollouts.deployment import RollingUpdate
+from bayplan.simulation.rollouts.daemon_set import DaemonSetUpdate
+from bayplan.simulation.rollouts.deployment import Recreate, RollingUpdate
 from bayplan.simulation.rollouts.scaling import Scaling
+
+SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout")
 
 CONDITION = (
     "Each rollout is played alone, with the other workloads where the plan has them, and with "
@@ -37,7 +41,9 @@ def next_update(install: Install, controller: Controller, *, pending: bool) -> I
         if not pending:
             install.make_steady(controller)
             controller.revise()
-        yield Rehearsal(install, controller, update)
+        rehearsal = Rehearsal(install, controller, update)
+        rehearsal.occasion = "this update" if pending else "an update"
+        yield rehearsal
 
 
 @contextmanager
@@ -66,23 +72,38 @@ def conclude(
 
 def _in_words(rehearsal: Rehearsal) -> str:
     rollout, workload = rehearsal.unstarted, rehearsal.controller.workload
+    if rehearsal.not_modelled_because and is_argo(rehearsal.controller):
+        return "the next update"
     if isinstance(rollout, Scaling):
         return f"scaling from {len(rehearsal.controller.pods):,} to {workload.replicas:,}"
     pods = counted(rollout.wanted_new, "pod")
-    what = "the change" if workload.template_changed else "the next update"
+    what = "the change" if rehearsal.occasion == "this update" else "the next update"
     if isinstance(rollout, RollingUpdate):
-        return f"{what} of {pods}, surge {rollout.surge} and {rollout.unavailable} unavailable"
-    return f"{what} of {pods}, by {workload.strategy.type if workload.strategy else ''}"
+        return f"{what} of {pods}, surge {rollout.surge:,} and {rollout.unavailable:,} unavailable"
+    if isinstance(rollout, DaemonSetUpdate):
+        at_once = counted(rollout.at_once, "node")
+        return f"{what} of {pods}, {at_once} at a time{' with surge' if rollout.surge else ''}"
+    return f"{what} of {pods}, {'all at once' if isinstance(rollout, Recreate) else 'one by one'}"
+
+
+def is_argo(controller: Controller) -> bool:
+    return controller.workload.kind == "Rollout"
 
 
 def argo_not_modelled(workload: Workload) -> Finding:
-    strategy = workload.strategy.type if workload.strategy else "own"
-    text = f"Argo's {strategy} strategy is not modelled, so its updates are not played."
+    text = f"{_argo_is(workload)}, so its updates are not played."
     return Finding.at(workload.source, "warning", NOT_MODELLED, workload.id, text)
 
 
-def not_played(rehearsal: Rehearsal) -> RolloutFigures:
-    unknown = Range(None, None, None, None)
-    rehearsal.worst_case = None
-    figures = figures_of(rehearsal, "the next update", {}, stories=False)
-    return replace(figures, fewest_serving=unknown)
+@contextmanager
+def argo_update(install: Install, controller: Controller) -> Iterator[Rehearsal]:
+    """Only its start is known."""
+    with scaling(install, controller, controller.wanted) as rehearsal:
+        rehearsal.not_modelled_because, rehearsal.worst_case = _argo_is(controller.workload), None
+        yield rehearsal
+
+
+def _argo_is(workload: Workload) -> str:
+    return (
+        f"Argo's {workload.strategy.type if workload.strategy else 'own'} strategy is not modelled"
+    )

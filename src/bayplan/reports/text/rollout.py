@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from bayplan.model.results import Rollout
 from bayplan.model.rollout_results import Drift, Placement, Range
-from bayplan.model.spelling import counted, listed
+from bayplan.model.spelling import listed
 from bayplan.reports.text.findings import write_assumptions, write_findings
 from bayplan.reports.text.page import Page, Styled
 
@@ -22,21 +22,14 @@ def write_rollout(page: Page, reply: Rollout) -> None:
     page.line(Styled(f"{reply.name}: {reply.event}, ", "bold"), _VERDICTS[reply.finishes])
     ranges = _ranges(reply)
     page.gap()
-    header = (
-        "",
-        "START",
-        "TYPICAL",
-        "WORST",
-        "BOUND",
-        f"WORST IN {counted(reply.runs, 'RUN').upper()}",
-    )
+    header = ("", "START", "TYPICAL", "WORST", "BOUND", f"RUNS AT WORST (OF {reply.runs})")
     page.table(header, [(name, *_cells(*each)) for name, each in ranges.items()], "<>>>>>")
     page.gap()
     _write_placement(page, "Start", reply.start)
     if reply.final:
-        _write_placement(page, "One end", reply.final)
+        _write_placement(page, "End of one run", reply.final)
     if reply.peak_addresses:
-        page.paragraph(f"Peak addresses: {_counts(reply.peak_addresses, page.verbose)}")
+        page.paragraph(f"Peak addresses: {_counts(reply.peak_addresses, 'in', page.verbose)}")
     write_findings(page, reply.findings)
     if reply.stuck_witness and len(reply.stuck_witness) > 1:
         _write_story(page, "How it sticks", reply.stuck_witness)
@@ -76,24 +69,29 @@ def _ranges(reply: Rollout) -> dict[str, tuple[Range, _Format]]:
 
 def _most_telling(reply: Rollout) -> list[str]:
     """The stories behind its findings. The others are left to -v."""
-    codes = {finding.code for finding in reply.findings if finding.object == reply.name}
-    names = [_skew_name(key) for key in reply.final_skew][:1] if "rollout-skew" in codes else []
-    return [*names, "peak memory of a node"] if "node-overload" in codes else names
+    mentions = {_skew_name(key): ("rollout-skew", f" on {key}. ") for key in reply.final_skew}
+    mentions |= {f"peak {r} of a node": ("node-overload", f"its {r}:") for r in ("memory", "CPU")}
+    return [
+        name
+        for name, (code, words) in mentions.items()
+        if any(finding.code == code and words in finding.message for finding in reply.findings)
+    ]
 
 
 def _cells(figure: Range, show: _Format) -> list[str]:
     numbers = (figure.start, figure.typical, figure.worst, figure.bound)
-    often = "-" if figure.worst_share is None else _percent(figure.worst_share)
+    often = "-" if figure.worst_share is None else str(figure.samples.count(figure.worst or 0))
     return [*("-" if number is None else show(number) for number in numbers), often]
 
 
-def _counts(counts: Mapping[str, int], verbose: bool) -> str:
-    return listed((f"{name} {count}" for name, count in counts.items()), 10_000 if verbose else 8)
+def _counts(counts: Mapping[str, int], word: str, verbose: bool) -> str:
+    phrases = [f"{count:,} {word} {name}" for name, count in counts.items()]
+    return listed(phrases, len(phrases) if verbose else 8)
 
 
 def _write_placement(page: Page, title: str, placement: Placement) -> None:
-    groups = (placement.nodes, placement.zones, placement.racks)
-    parts = [_counts(counts, page.verbose) for counts in groups if counts]
+    groups = ((placement.nodes, "on"), (placement.zones, "in"), (placement.racks, "in"))
+    parts = [_counts(counts, word, page.verbose) for counts, word in groups if counts]
     page.paragraph(f"{title}: {'; '.join(parts) or 'no pods'}")
 
 

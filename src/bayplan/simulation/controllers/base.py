@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bayplan.model.pods import PodTemplate
 from bayplan.model.storage import Claim, ClaimSpec
-from bayplan.model.workloads import Workload
+from bayplan.model.workloads import UpdateStrategy, Workload
 from bayplan.simulation.admission import Admission
 from bayplan.simulation.admission.policies import Forbidden
 from bayplan.simulation.controllers import labels
@@ -75,6 +75,9 @@ class Controller(ABC):
         self._change(replace(self.workload, revision=revision), self.shape)
         self._change(self.workload, self.admit(labels.template_of(self.workload)))
 
+    def set_strategy(self, strategy: UpdateStrategy) -> None:
+        self._change(replace(self.workload, strategy=strategy), self.shape)
+
     def _change(self, workload: Workload, shape: Shape | Forbidden) -> None:
         journal = self.state.journal
         journal.put(vars(self), "workload", workload)
@@ -112,6 +115,13 @@ class Controller(ABC):
         if len(pods) < len(names) and (refusal := quotas.exceeded(charges)):
             self.note_refusal(_by_quota(refusal))
         return pods
+
+    def create_more(self, count: int) -> list[SimPod]:
+        """Of its present template. Under a full quota it does not name them all to no purpose."""
+        if isinstance(self.shape, Shape) and count > 1:
+            quotas = self.state.quotas
+            count = min(count, quotas.room(quotas.for_pod(self.shape.template), count) + 1)
+        return self.create(self.shape, self.next_names(count))
 
     def note_refusal(self, forbidden: Forbidden | None) -> None:
         if forbidden != self.forbidden:

@@ -38,6 +38,10 @@ def template_of(workload: Workload) -> PodTemplate:
     return with_labels(workload.template, job | workload.template.labels)
 
 
+def revision_key(workload: Workload) -> str:
+    return _REVISION_KEYS[workload.kind]
+
+
 def spreading_selector(workload: Workload) -> LabelSelector | None:
     """Of the pod's own controller. For a Deployment that is the ReplicaSet of one revision."""
     if workload.selector is None or workload.kind in ("DaemonSet", "Job", "CronJob"):

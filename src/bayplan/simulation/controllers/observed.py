@@ -27,6 +27,7 @@ def observe(state: ClusterState, admission: Admission) -> list[SimPod]:
         state.create([pod for pod, _ in entries])
         bound = {pod: state.nodes.row_of[node] for pod, node in entries if node is not None}
         state.place(list(bound), list(bound.values()), bind=False)
+        state.bound_at_start.update(bound)
     state.quotas.trust_status({shape.namespace for shape in shapes.values()})
     if state.cluster.network is not None:
         state.observed_load = state.load()

@@ -64,9 +64,10 @@ class StatefulSetController(Controller):
         return [name for name in self._names() if name not in taken]
 
     def in_update_order(self) -> list[SimPod]:
-        """From the highest ordinal down to the partition."""
+        """Its outdated pods, from the highest ordinal down to the partition."""
         partition = self.workload.strategy.partition if self.workload.strategy else 0
-        by_name = {pod.name: pod for pod in self.pods}
+        key, revision = labels.revision_key(self.workload), self.workload.revision
+        by_name = {p.name: p for p in self.pods if p.shape.template.labels.get(key) != revision}
         return [by_name[name] for name in reversed(self._names()[partition:]) if name in by_name]
 
     def surplus(self) -> list[SimPod]:

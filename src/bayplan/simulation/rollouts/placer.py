@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
+from bayplan.simulation.arrays import Mask
 from bayplan.simulation.scheduler.cycle import Cycle
 from bayplan.simulation.scheduler.scheduler import Scheduler
 from bayplan.simulation.scheduler.tally import Tally
@@ -24,6 +25,9 @@ class Placer:
         if pod.only_node not in (None, self._scheduler.state.nodes[row].name):
             return False
         return bool(self._cycle(pod).feasible(np.array([row]))[0])
+
+    def feasible(self, pod: SimPod) -> Mask:
+        return self._cycle(pod).feasible()
 
     def best_rows(self, pod: SimPod) -> list[int]:
         if pod.only_node is None:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from bayplan.simulation.arrays import Mask
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.rollouts.placer import Placer
-from bayplan.simulation.state.pods import UNPLACED, SimPod
+from bayplan.simulation.state.pods import UNPLACED, Shape, SimPod
 
 StepKind = Literal["choose", "stop", "gone", "place", "ready"]
 
@@ -49,6 +50,7 @@ class Rollout(ABC):
         self.pending: Pods = dict.fromkeys(controller.pending)
         self.starting: Pods = {}
         """Placed, and not yet Ready."""
+        self.new_available = 0
         self.steps: list[Step] = []
         placed = [pod.row for pod in controller.pods if pod.row != UNPLACED]
         self.live = Counter(placed)
@@ -56,6 +58,13 @@ class Rollout(ABC):
         self._old_on, self._new_on = Counter(placed), Counter[int]()
         self.crowds = [Crowd(row, count, 0) for row, count in self.live.items()]
         self.serving = self.fewest_serving = len(placed)
+        new = controller.shape
+        self.outranks_old = isinstance(new, Shape) and any(
+            pod.shape.priority < new.priority for pod in controller.pods
+        )
+        """A new pod may then preempt an old one, whatever the strategy allows."""
+        self.preempted: Counter[str] = Counter()
+        """The pods of others that it has evicted, by workload."""
 
     @abstractmethod
     def create(self) -> None:
@@ -79,14 +88,11 @@ class Rollout(ABC):
         busy = self.old or self.chosen or self.pending or self.starting
         return not busy and len(self.new) >= self.wanted_new
 
-    @property
-    def new_available(self) -> int:
-        waiting = sum(pod in self.new for pod in self.pending) if self.pending else 0
-        return len(self.new) - waiting - sum(pod in self.new for pod in self.starting)
-
     def stop(self, pod: SimPod) -> None:
         """Marks a chosen pod for deletion."""
         del self.chosen[pod]
+        if not pod.exists:
+            return
         if pod.row == UNPLACED:
             del self.pending[pod]
             self.state.remove(pod)
@@ -95,21 +101,21 @@ class Rollout(ABC):
         self._placer.note(pod.shape, True, pod.row, +1)
         self.state.terminate(pod)
         self.terminating[pod] = None
-        self.live[pod.row] -= 1
-        self.serving -= self.starting.pop(pod, True) is True
-        self.fewest_serving = min(self.fewest_serving, self.serving)
-        self._log("stop", pod.row)
+        self._note_stopped(pod, pod.row)
 
     def remove(self, pod: SimPod) -> None:
         row = pod.row
         del self.terminating[pod]
-        self._placer.note(pod.shape, True, row, -1)
-        self.state.remove(pod)
-        self._old_on[row] -= 1
-        self._log("gone", row)
+        if pod.exists:
+            self._placer.note(pod.shape, True, row, -1)
+            self.state.remove(pod)
+            self._note_gone(row)
 
     def fits(self, pod: SimPod, row: int) -> bool:
         return self._placer.fits(pod, row)
+
+    def feasible(self, pod: SimPod) -> Mask:
+        return self._placer.feasible(pod)
 
     def place(self, pod: SimPod, row: int) -> None:
         """For a pod that `fits` there, whatever the scores say."""
@@ -123,15 +129,30 @@ class Rollout(ABC):
         if scheduler.bypass(pod) is None and (best := self._placer.best_rows(pod)):
             self.place(pod, best[self.state.chooser.choose("node", best)])
         elif pod.shape.template.node_name or self.state.holds_pods_below(pod.shape.priority):
-            scheduler.schedule([pod])
-            if pod.row != UNPLACED:
-                self._placer.forget()
-                self._note_placed(pod)
+            self._schedule_in_full(pod)
         return pod.row != UNPLACED
+
+    def _schedule_in_full(self, pod: SimPod) -> None:
+        """A victim of its own stays listed as old until its controller gets round to it."""
+        scheduler = self.controller.plane.scheduler
+        earlier = len(scheduler.preempted)
+        scheduler.schedule([pod])
+        if pod.row == UNPLACED:
+            return
+        self._placer.forget()
+        for victim, _, _ in scheduler.preempted[earlier:]:
+            if victim.workload != self.controller.id:
+                self.preempted[victim.workload or victim.id] += 1
+                continue
+            if victim not in self.terminating:
+                self._note_stopped(victim, pod.row)
+            self._note_gone(pod.row)
+        self._note_placed(pod)
 
     def ready(self, pod: SimPod) -> None:
         del self.starting[pod]
         self.serving += 1
+        self.new_available += pod in self.new
         self._log("ready", pod.row)
 
     def _add(self, pods: Iterable[SimPod]) -> None:
@@ -153,6 +174,17 @@ class Rollout(ABC):
         (self._new_on if pod in self.new else self._old_on)[row] += 1
         self._log("place", row)
         self.crowds.append(Crowd(row, self._old_on[row], self._new_on[row], len(self.steps)))
+
+    def _note_stopped(self, pod: SimPod, row: int) -> None:
+        self.live[row] -= 1
+        self.serving -= pod not in self.starting
+        self.starting.pop(pod, None)
+        self.fewest_serving = min(self.fewest_serving, self.serving)
+        self._log("stop", row)
+
+    def _note_gone(self, row: int) -> None:
+        self._old_on[row] -= 1
+        self._log("gone", row)
 
     def _log(self, kind: StepKind, row: int) -> None:
         self.steps.append(Step(kind, row, self.serving, self._old_on[row] + self._new_on[row]))

@@ -1,5 +1,7 @@
 """A change of replica count, with the template as it is."""
 
+from collections import deque
+
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.controllers.stateful_set import StatefulSetController
 from bayplan.simulation.rollouts.rollout import Rollout
@@ -10,8 +12,14 @@ class Scaling(Rollout):
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller, ())
-        self._missing = max(controller.wanted - len(controller.pods), 0)
-        self._surplus = max(len(controller.pods) - controller.wanted, 0)
+        lacking = controller.wanted - len(controller.pods)
+        self._names: deque[str] = deque()
+        """The pods still to be created, if they have fixed names."""
+        if isinstance(controller, StatefulSetController):
+            # With a gap in its ordinals it can both lack pods and have too many.
+            self._names.extend(controller.missing_names())
+        self._missing = max(lacking, len(self._names))
+        self._surplus = self._missing - lacking
         self._has_chosen = not self._surplus
 
     @property
@@ -23,14 +31,16 @@ class Scaling(Rollout):
         return self._surplus
 
     def create(self) -> None:
-        controller, lacking = self.controller, self._missing - len(self.new)
+        controller = self.controller
         if not isinstance(controller, StatefulSetController):
-            self._add(controller.create(controller.shape, controller.next_names(lacking)))
+            self._add(controller.create_more(self._missing - len(self.new)))
             return
-        for name in controller.missing_names()[:lacking]:
-            if controller.workload.ordered and (self.pending or self.starting):
+        while self._names and not (controller.workload.ordered and (self.pending or self.starting)):
+            pods = controller.create_named([self._names[0]])
+            if not pods:
                 return
-            self._add(controller.create_named([name]))
+            self._names.popleft()
+            self._add(pods)
 
     def choose(self) -> None:
         if not self._has_chosen:

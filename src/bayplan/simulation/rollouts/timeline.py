@@ -19,14 +19,18 @@ _START = range(3_000, 5_000)
 _STOPS = (range(2, 30), range(500, 4_000), range(10_000, 30_000))
 
 
-def play(rollout: Rollout) -> None:
-    """Afterwards it has either finished or is stuck. It may be taken up part of the way in."""
-    _Timeline(rollout).run()
+def play(rollout: Rollout, on_ready: Callable[[int], None] | None = None) -> None:
+    """Afterwards it has either finished or is stuck. It may be taken up part of the way in.
+
+    `on_ready` is told how many new pods are Ready, whenever a pod becomes so.
+    """
+    _Timeline(rollout, on_ready).run()
 
 
 class _Timeline:
-    def __init__(self, rollout: Rollout) -> None:
+    def __init__(self, rollout: Rollout, on_ready: Callable[[int], None] | None) -> None:
         self._rollout = rollout
+        self._on_ready = on_ready
         self._choose = rollout.state.chooser.choose
         self._stop_times = _STOPS[self._choose("duration", _STOPS)]
         self._now = 0
@@ -94,3 +98,5 @@ class _Timeline:
     def _ready(self, pod: SimPod) -> None:
         if pod in self._rollout.starting:
             self._rollout.ready(pod)
+            if self._on_ready:
+                self._on_ready(self._rollout.new_available)

@@ -1,0 +1,94 @@
+"""On random clusters, no run of the engine passes a bound or contradicts a proof.
+
+Replies drop a bound that a run has passed, so this asks the proofs themselves.
+"""
+
+from collections.abc import Iterator
+from random import Random
+
+import pytest
+from msgspec.structs import replace
+
+from bayplan.model.workloads import IntOrPercent, UpdateStrategy, Workload
+from bayplan.questions.budget import Budget
+from bayplan.questions.limits import Limits
+from bayplan.questions.rollout import subjects
+from bayplan.questions.rollout.rehearsal import Rehearsal
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.install import Install
+from bayplan.simulation.rollouts import update_for
+from tests.simulation.random_clusters import random_cluster
+
+KINDS = ("Deployment", "Deployment", "StatefulSet", "DaemonSet")
+SEEDS = range(36)
+
+
+def with_any_strategy(workload: Workload, dice: Random) -> Workload:
+    surge, unavailable = dice.choice([(1, 0), (0, 1), (2, 0), (0, 2), (1, 1), (0, 0)])
+    if workload.kind not in KINDS:
+        return workload
+    if workload.kind == "StatefulSet":
+        strategy = UpdateStrategy("RollingUpdate", partition=dice.choice([0, 0, 1]))
+    elif workload.kind == "DaemonSet":
+        limits = (surge, 0) if surge else (0, unavailable or 1)
+        strategy = UpdateStrategy("RollingUpdate", *map(IntOrPercent, limits))
+    elif surge or unavailable:
+        strategy = UpdateStrategy("RollingUpdate", IntOrPercent(surge), IntOrPercent(unavailable))
+    else:
+        strategy = UpdateStrategy("Recreate")
+    return replace(workload, strategy=strategy)
+
+
+def take_on_template_of(controller: Controller, other: Workload) -> None:
+    own = controller.workload.template
+    template = replace(other.template, namespace=own.namespace, labels=own.labels)
+    controller.state.journal.put(
+        vars(controller), "workload", replace(controller.workload, template=template)
+    )
+
+
+def rehearsals(seed: int) -> Iterator[tuple[str, Rehearsal]]:
+    dice, cluster = Random(seed), random_cluster(seed, KINDS, most_replicas=5)
+    workloads = tuple(with_any_strategy(each, dice) for each in cluster.workloads)
+    install = Install(replace(cluster, workloads=workloads), SeededChooser(seed))
+    install.run()
+    for controller in filter(update_for, install.controllers):
+        with subjects.next_update(install, controller, pending=False) as rehearsal:
+            yield "update", rehearsal
+        with install.state.branch(SeededChooser(seed)):
+            take_on_template_of(controller, dice.choice(workloads))
+            with subjects.next_update(install, controller, pending=False) as rehearsal:
+                yield "change", rehearsal
+        if controller.workload.kind != "DaemonSet":
+            with subjects.scaling(install, controller, dice.randint(0, 7)) as rehearsal:
+                yield "scale", rehearsal
+
+
+def contradictions(rehearsal: Rehearsal) -> Iterator[str]:
+    """The search is told of no run, so that it cannot cover for one."""
+    rehearsal.pursue(rehearsal.figures.all(), Budget(400))
+    rehearsal.sample(range(4))
+    figures, _ = subjects.conclude(rehearsal, None, Limits(0.9, 0.9), in_full=True)
+    if figures.fewest_serving.worst < (figures.fewest_serving.bound or 0):
+        yield f"serving: {figures.fewest_serving}"
+    proof = rehearsal.worst_case
+    for run in rehearsal.runs if proof else ():
+        if not (proof.can_stick if run.ending.final is None else proof.can_finish):
+            yield f"a run ends as {run.ending.final}, which is proved impossible"
+        for number, figure in enumerate(rehearsal.figures.all()):
+            if (figure.of(run.ending) or 0) > proof.bounds[figure]:
+                yield f"figure {number}: {figure.of(run.ending)} > {proof.bounds[figure]}"
+
+
+@pytest.mark.parametrize("seeds", [SEEDS[0::3], SEEDS[1::3], SEEDS[2::3]])
+def test_no_run_contradicts_what_is_proved(seeds):
+    wrong, proved = [], set()
+    for seed in seeds:
+        for event, rehearsal in rehearsals(seed):
+            wrong += [(seed, event, rehearsal.controller.id, w) for w in contradictions(rehearsal)]
+            if rehearsal.worst_case and rehearsal.worst_case.outline.wanted_new:
+                proved |= {event, rehearsal.controller.workload.kind, rehearsal.finishes}
+
+    assert wrong == []
+    assert proved >= {"update", "change", "scale", "always", "never", *KINDS}
