@@ -8,7 +8,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from bench import placement, rollouts
+from bench import outages, placement, rollouts
 from bench.command import run_bayplan
 from bench.lines import report
 
@@ -18,7 +18,7 @@ DEMO_RUNS = 5
 
 def main() -> int:
     report("machine", f"{os.cpu_count()} cores")
-    met = [*placement.measure(), *rollouts.measure()]
+    met = [*placement.measure(), *rollouts.measure(), *outages.measure()]
     runs = [run_bayplan(["plan", DEMO, "--fail-on", "never"]) for _ in range(DEMO_RUNS)]
     report(
         "demo", f"{statistics.median(run.seconds for run in runs):.2f} s (median of {DEMO_RUNS})"

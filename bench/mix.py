@@ -1,7 +1,9 @@
 """The benchmark's cluster: like nodes in zones and racks, and four kinds of Deployment."""
 
 import json
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -9,6 +11,7 @@ import yaml
 from tests.conformance.control_plane import Manifest
 
 REPLICAS = 100
+MIDDLING = "3,000 pods on 100 nodes"
 _ZONES = 3
 _RACKS_PER_ZONE = 7
 _HOSTNAME = "kubernetes.io/hostname"
@@ -25,6 +28,7 @@ def node(index: int) -> Manifest:
         _ZONE: zone,
         _RACK: f"{zone}-rack-{index // _ZONES % _RACKS_PER_ZONE}",
         "node.kubernetes.io/instance-type": "m5.8xlarge",
+        "placement/partition": str(index // _ZONES % _RACKS_PER_ZONE + 1),
         "pool": ("general", "batch")[index % 2],
     }
     room = {"cpu": "32", "memory": "128Gi", "pods": "110"}
@@ -69,6 +73,13 @@ def write_files(
     )
     deployments_file.write_text(yaml.safe_dump_all(deployments))
     return [nodes_file, deployments_file]
+
+
+@contextmanager
+def middling_cluster() -> Iterator[list[Path]]:
+    nodes, deployments = map(node, range(100)), (deployment(index, 30) for index in range(100))
+    with tempfile.TemporaryDirectory() as folder:
+        yield write_files(list(nodes), list(deployments), Path(folder))
 
 
 def subnet_options() -> list[str]:

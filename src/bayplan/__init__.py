@@ -11,26 +11,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bayplan.api import explain, instances, ips, load, plan, rollout
+    from bayplan.api import drain, explain, instances, ips, load, outage, plan, rollout
     from bayplan.model.cluster import Cluster
     from bayplan.model.errors import BayplanError, InputError, UsageError
     from bayplan.model.findings import Finding
-    from bayplan.model.results import Addresses, Explanation, Plan, Rollout
+    from bayplan.model.results import Addresses, Drain, Explanation, Outage, Plan, Rollout
 
 __all__ = [
     "Addresses",
     "BayplanError",
     "Cluster",
+    "Drain",
     "Explanation",
     "Finding",
     "InputError",
+    "Outage",
     "Plan",
     "Rollout",
     "UsageError",
+    "drain",
     "explain",
     "instances",
     "ips",
     "load",
+    "outage",
     "plan",
     "rollout",
 ]

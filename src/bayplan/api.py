@@ -7,11 +7,13 @@ from typing import BinaryIO
 from bayplan.inputs.load import load_calculator, load_cluster, with_max_pods
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
-from bayplan.model.results import Addresses, Explanation, Plan, Rollout
+from bayplan.model.results import Addresses, Drain, Explanation, Outage, Plan, Rollout
 from bayplan.questions import explain as explaining
 from bayplan.questions import plan as planning
 from bayplan.questions.addresses import question as addresses
+from bayplan.questions.drain import question as drains
 from bayplan.questions.limits import limits_for
+from bayplan.questions.outage import question as outages
 from bayplan.questions.rollout import command as rolling
 from bayplan.questions.study import Progress, Study, quietly
 
@@ -144,6 +146,38 @@ def rollout(
     limits = limits_for(cluster, max_memory, max_cpu)
     request = rolling.Request(target, namespace, replicas, times, limits, steps, runs, seed)
     return rolling.rollout(cluster, request, progress)
+
+
+def outage(
+    cluster: Cluster,
+    *,
+    by: str | Sequence[str] = (),
+    lose: str | None = None,
+    count: int = 1,
+    group_by: str | Sequence[str] = (),
+    runs: int = 20,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Outage:
+    """Loses each node, rack and zone, or each value of the labels in `by`, `count` at a time.
+
+    `lose` names one loss as `LABEL=VALUE`. `group_by` gives the pod labels that make a shard.
+    """
+    _require_at_least(1, count=count, runs=runs)
+    study = Study(cluster, seed, runs=runs, progress=progress)
+    return outages.outage(study, by=_listed(by), lose=lose, count=count, group_by=_listed(group_by))
+
+
+def drain(
+    cluster: Cluster,
+    *,
+    nodes: str | Sequence[str] = (),
+    group: str | None = None,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Drain:
+    """Rehearses draining each node alone, the `nodes` together, or the upgrade of a `group`."""
+    return drains.drain(Study(cluster, seed, progress=progress), nodes=_listed(nodes), group=group)
 
 
 def _require_at_least(least: int, **numbers: int | None) -> None:

@@ -6,8 +6,10 @@ import sys
 
 import click
 
+from bayplan.cli.drain import drain
 from bayplan.cli.explain import explain
 from bayplan.cli.ips import ips
+from bayplan.cli.outage import outage
 from bayplan.cli.plan import plan
 from bayplan.cli.rollout import rollout
 
@@ -25,6 +27,8 @@ bayplan.add_command(plan)
 bayplan.add_command(explain)
 bayplan.add_command(ips)
 bayplan.add_command(rollout)
+bayplan.add_command(outage)
+bayplan.add_command(drain)
 
 
 def main() -> None:

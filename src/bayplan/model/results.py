@@ -5,6 +5,7 @@ from typing import Literal
 from bayplan.model.address_results import NodeAddresses, PoolStep, SubnetAddresses, Tuning
 from bayplan.model.findings import SEVERITIES, Finding, Severity
 from bayplan.model.frozen import Value
+from bayplan.model.outage_results import AxisLoss, NodeDrain, Upgrade
 from bayplan.model.quantity import Units
 from bayplan.model.rollout_results import Drift, Finishes, Placement, Range, RolloutFigures
 from bayplan.model.selectors import Labels
@@ -163,3 +164,14 @@ class Rollout(Reply, frozen=True, kw_only=True):
     """Empty unless more than one update is asked for."""
     steps: tuple[str, ...] | None
     """The first seeded run from start to end, if asked for."""
+
+
+class Outage(Reply, frozen=True, kw_only=True):
+    cluster: str | None
+    domains: tuple[AxisLoss, ...]
+
+
+class Drain(Reply, frozen=True, kw_only=True):
+    cluster: str | None
+    nodes: tuple[NodeDrain, ...]
+    upgrade: Upgrade | None

@@ -7,8 +7,10 @@ from bayplan.model.findings import Finding
 from bayplan.model.results import Answer, Plan
 from bayplan.model.spelling import listed
 from bayplan.questions.addresses import question as addresses
+from bayplan.questions.drain import question as drain
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.fit import placement
+from bayplan.questions.outage import question as outage
 from bayplan.questions.rollout import question as rollout
 from bayplan.questions.rules import question as rules
 from bayplan.questions.study import Study, Verdict, in_order, is_complete
@@ -18,6 +20,8 @@ QUESTIONS: dict[str, Callable[[Study], Verdict]] = {
     "fit": fit.ask,
     "addresses": addresses.ask,
     "rollout": rollout.ask,
+    "outage": outage.ask,
+    "drain": drain.ask,
 }
 
 

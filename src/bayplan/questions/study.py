@@ -1,14 +1,17 @@
 """What every question starts from: the cluster, installed once with the seed."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from bayplan.model.address_results import SubnetAddresses
 from bayplan.model.cluster import Cluster
 from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding
 from bayplan.model.results import Status
 from bayplan.model.rollout_results import RolloutFigures
+from bayplan.model.spelling import listed
 from bayplan.questions.assumptions import engine_assumptions
 from bayplan.questions.fit.outcomes import Outcome, outcomes
 from bayplan.questions.limits import NO_LIMITS, Limits
@@ -71,6 +74,19 @@ def status_of(findings: Iterable[Finding]) -> Status:
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(dict.fromkeys(findings), key=lambda f: SEVERITIES.index(f.severity)))
+
+
+def with_notes_collapsed(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Notes of one code about several workloads become one."""
+    notes: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if finding.severity == "note" and finding.file:
+            notes.setdefault(finding.code, []).append(finding)
+        else:
+            yield finding
+    for first, *others in notes.values():
+        likewise = f" Likewise {listed(dict.fromkeys(f.object for f in others))}." if others else ""
+        yield replace(first, message=first.message + likewise)
 
 
 def is_complete(findings: Iterable[Finding]) -> bool:

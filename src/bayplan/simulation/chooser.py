@@ -4,7 +4,15 @@ from collections.abc import Sized
 from random import Random
 from typing import Literal, Protocol
 
-Choice = Literal["node", "preemption-start", "preemption-node", "volume-zone", "victim", "duration"]
+Choice = Literal[
+    "node",
+    "preemption-start",
+    "preemption-node",
+    "volume-zone",
+    "victim",
+    "daemon-node",
+    "duration",
+]
 
 
 class Chooser(Protocol):

@@ -1,7 +1,7 @@
 """A cluster at its largest: every node group and every HorizontalPodAutoscaler at its maximum."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -38,14 +38,20 @@ def grow_to_maximum(install: Install) -> bool:
     return bool(nodes or scaled)
 
 
-def _to_fill(group: NodeGroup, nodes: tuple[Node, ...]) -> Iterator[Node]:
+def _to_fill(group: NodeGroup, nodes: Sequence[Node]) -> Iterator[Node]:
+    if group.max_count is not None and group.templates:
+        lacking = group.max_count - sum(node.group == group.name for node in nodes)
+        yield from further_nodes(group, nodes, min(lacking, MOST_ADDED_NODES))
+
+
+def further_nodes(
+    group: NodeGroup, nodes: Sequence[Node], count: int, first: int = 1
+) -> Iterator[Node]:
     """Auto Scaling keeps a group even across its zones, and a zone across its subnets."""
-    if group.max_count is None or not group.templates:
-        return
     members = [node for node in nodes if node.group == group.name]
     in_zone = Counter(node.zone for node in members)
     in_subnet = Counter(map(_subnet, members))
-    for number in range(1, min(group.max_count - len(members), MOST_ADDED_NODES) + 1):
+    for number in range(first, first + count):
         template = min(group.templates, key=lambda t: (in_zone[t.zone], in_subnet[_subnet(t)]))
         in_zone[template.zone] += 1
         in_subnet[_subnet(template)] += 1

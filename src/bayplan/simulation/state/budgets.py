@@ -1,5 +1,7 @@
 """PodDisruptionBudgets: which cover a pod, and how many disruptions each still allows."""
 
+from typing import NamedTuple
+
 from bayplan.model.cluster import Cluster
 from bayplan.model.workloads import PodDisruptionBudget
 from bayplan.simulation.state.census import Census
@@ -7,12 +9,31 @@ from bayplan.simulation.state.indexes import SelectorIndex
 from bayplan.simulation.state.journal import Journal
 from bayplan.simulation.state.pods import PodSet, Shape, SimPod
 
+_UNSCALED = ("daemonset/", "job/", "cronjob/")
+"""Owners without a scale subresource, for which only a plain minAvailable can be worked out."""
+
+
+class Health(NamedTuple):
+    healthy: int
+    desired: int
+    is_countable: bool = True
+
+    @property
+    def allowed(self) -> int:
+        return max(self.healthy - self.desired, 0)
+
 
 class Budgets:
     def __init__(self, cluster: Cluster, census: Census, journal: Journal) -> None:
         self._census = census
         self._journal = journal
-        self._workloads = cluster.workloads
+        self._scales: dict[str | None, int] = {
+            workload.id: workload.replicas
+            for workload in (cluster.workloads if cluster.disruption_budgets else ())
+            if workload.kind != "Pod"
+        }
+        self._owners_seen: dict[PodDisruptionBudget, set[str | None]] = {}
+        """An owner still counts when all its pods are Pending, and those are on no node."""
         self._spent: dict[PodDisruptionBudget, int] = {}
         self._covering: dict[Shape, list[PodDisruptionBudget]] = {}
         self._index: SelectorIndex[PodDisruptionBudget] = SelectorIndex()
@@ -33,16 +54,29 @@ class Budgets:
     def allowed(self, budget: PodDisruptionBudget) -> int:
         if budget.disruptions_allowed is not None:
             return max(budget.disruptions_allowed - self._spent.get(budget, 0), 0)
-        pods = [pod for shape in self._census.shapes_in(_pods_of(budget)) for pod in shape.placed]
-        return max(sum(map(_is_healthy, pods)) - self._desired_healthy(budget, pods), 0)
+        return self.health(budget).allowed
 
-    def _desired_healthy(self, budget: PodDisruptionBudget, pods: list[SimPod]) -> int:
-        owners = {pod.workload for pod in pods}
-        scaled = [w for w in self._workloads if w.id in owners and w.kind != "DaemonSet"]
-        expected = sum(workload.replicas for workload in scaled) or len(pods)
+    def pods_of(self, budget: PodDisruptionBudget) -> list[SimPod]:
+        """Those that are on a node."""
+        return [pod for shape in self._census.shapes_in(_pods_of(budget)) for pod in shape.placed]
+
+    def health(self, budget: PodDisruptionBudget) -> Health:
+        """As the disruption controller would work it out now, whatever the input's status says."""
+        pods = self.pods_of(budget)
+        healthy, floor = sum(map(_is_healthy, pods)), budget.min_available
+        if floor is not None and not floor.percent:
+            return Health(healthy, floor.value)
+        owners = {pod.workload for pod in pods} | self._owners_seen.get(budget, set())
+        self._owners_seen[budget] = owners
+        scales = [self._scales[owner] for owner in owners if owner in self._scales]
+        # Owners that the input lacks are taken to have all their pods running.
+        expected = sum(scales) + sum(pod.workload is None for pod in pods)
+        if not expected or any(o is not None and o.startswith(_UNSCALED) for o in owners):
+            return Health(healthy, healthy, is_countable=False)
         if budget.max_unavailable is not None:
-            return max(expected - budget.max_unavailable.of(expected, round_up=True), 0)
-        return budget.min_available.of(expected, round_up=True) if budget.min_available else 0
+            spare = budget.max_unavailable.of(expected, round_up=True)
+            return Health(healthy, max(expected - spare, 0))
+        return Health(healthy, floor.of(expected, round_up=True) if floor else 0)
 
 
 def _pods_of(budget: PodDisruptionBudget) -> PodSet:

@@ -1,7 +1,7 @@
 """The one mutable thing in the simulation. Every change goes through here and can be undone."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
@@ -60,6 +60,8 @@ class ClusterState:
         self._shapes: dict[tuple[PodTemplate, LabelSelector | None], Shape] = {}
         self._held: dict[SimPod, list[Holding]] = {}
         self._addresses: AddressBook | None = None
+        self.bound_at_start: set[SimPod] = set()
+        """The pods that the input shows on nodes."""
         self.observed_load = Load((), ())
         """What ran before the simulation changed anything."""
 
@@ -180,15 +182,20 @@ class ClusterState:
         self._change_nodes(self.nodes.plus(nodes))
         return range(first, len(self.nodes))
 
+    def change_nodes(self, nodes: Mapping[int, Node]) -> None:
+        """By row."""
+        self._change_nodes(self.nodes.replacing(nodes))
+
     def taint(self, row: int, taint: Taint) -> None:
         node = self.nodes[row]
-        self._change_nodes(self.nodes.replacing(row, replace(node, taints=(*node.taints, taint))))
+        self.change_nodes({row: replace(node, taints=(*node.taints, taint))})
 
-    def remove_node(self, row: int) -> None:
-        """Deletes the Node and, as the garbage collector would, its pods."""
-        for pod in list(self.pods_on[row]):
-            self.remove(pod)
-        self._change_nodes(self.nodes.replacing(row, DELETED))
+    def remove_node(self, *rows: int) -> None:
+        """Deletes the Nodes and, as the garbage collector would, their pods."""
+        for row in rows:
+            for pod in list(self.pods_on[row]):
+                self.remove(pod)
+        self.change_nodes(dict.fromkeys(rows, DELETED))
 
     def _occupy(self, pods: Sequence[SimPod], rows: Sequence[int]) -> None:
         for pod, row in zip(pods, rows, strict=True):

@@ -70,8 +70,8 @@ class NodeTable(Sequence[Node]):
     def plus(self, nodes: Iterable[Node]) -> "NodeTable":
         return NodeTable((*self._nodes, *nodes))
 
-    def replacing(self, row: int, node: Node) -> "NodeTable":
-        return NodeTable((*self._nodes[:row], node, *self._nodes[row + 1 :]))
+    def replacing(self, nodes: Mapping[int, Node]) -> "NodeTable":
+        return NodeTable(nodes.get(row, node) for row, node in enumerate(self._nodes))
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """For what depends only on these nodes and on `key`. Callers must not change the result."""

@@ -40,6 +40,18 @@ class Volumes:
         defaults = [each.name for each in storage.classes if each.default]
         self._default_class = defaults[-1] if defaults else None
 
+    def unbind(self, claims: Iterable[Claim]) -> None:
+        """Frees claims that the simulation bound for their first pod, as if it had never come."""
+        named = {(c.namespace, c.name) for c in self.storage.claims if c.spec.volume_name}
+        for claim in claims:
+            key, volume = (claim.namespace, claim.name), self.volume_of(claim)
+            spec = replace(claim.spec, volume_name=None)
+            waiting = replace(claim, spec=spec, phase=None, bind_completed=False)
+            if volume is not None and key not in named and self.is_delayed(waiting):
+                self._journal.put(self.claims, key, waiting)
+                freed = replace(volume, claim=None, available=True)
+                self._journal.put(self.volumes, volume.name, freed)
+
     def _open(self, volume: Volume) -> bool:
         claim = self.claims.get(volume.claim) if volume.claim else None
         return claim is None or not is_bound(claim)

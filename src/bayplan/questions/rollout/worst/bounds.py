@@ -59,6 +59,31 @@ class Bounds:
             highest = np.where(olds <= outline.old, np.maximum(highest, level), highest)
         return np.where((at_start > 0) | (most_new > 0), peak.others + highest, 0)
 
+    def most_more_by(self, codes: Ints, count: int) -> Ints:
+        """The most pods that each domain of any grouping can be given."""
+        most_more, spare = self.ends.most_more, self.ends.spare
+        caps = np.minimum(by_domain(codes, most_more, count), spare)
+        limits = [
+            (r.codes, of_rule) for r, of_rule in zip(self._outline.spreads, self._caps, strict=True)
+        ]
+        limits += (
+            (rule.codes, np.ones(rule.codes.max() + 1, np.int64))
+            for rule in self._outline.exclusions
+            if rule.by_new
+        )
+        for of_rule, limit in limits:
+            # Each piece where one of its domains meets one of ours is held to that domain's limit.
+            inside = codes >= 0
+            pieces, piece_of = np.unique(
+                codes[inside] * (len(limit) + 1) + of_rule[inside] + 1, return_inverse=True
+            )
+            ours, theirs = np.divmod(pieces, len(limit) + 1)
+            held = np.minimum(
+                by_domain(piece_of, most_more[inside]), np.append(spare, limit)[theirs]
+            )
+            caps = np.minimum(caps, by_domain(ours, held, count))
+        return caps
+
     def _skew(self, key: str, skew: Skew) -> int:
         """For each kind of domain at its fullest, the least that any other can then hold."""
         least, most_more, spare = self.ends

@@ -24,11 +24,15 @@ class Position(NamedTuple):
     old: Counts
     chosen: Counts
     new: Counts
+    excess: int = 0
+    """How far the old set has been lowered beyond the victims that it has chosen."""
 
 
 class Move(NamedTuple):
-    kind: Literal["choose", "stop", "place"]
+    kind: Literal["lower", "choose", "stop", "place"]
     nodes: Counts
+    size: int = 0
+    """Of a "lower". A "choose" lowers the old set too, unless a "lower" has gone before."""
 
 
 class Victims(NamedTuple):
@@ -68,25 +72,41 @@ class Game:
 
     def key(self, position: Position) -> tuple[tuple[int, ...], ...]:
         """The same for positions that differ only by swapping interchangeable nodes."""
-        return tuple(sorted(zip(self.kinds, *position, strict=True)))
+        return (*sorted(zip(self.kinds, *position[:3], strict=True)), (position.excess,))
 
     def moves(self, position: Position) -> Iterator[Move]:
         """One for each set of interchangeable nodes."""
-        looks = list(zip(self.kinds, *position, strict=True))
+        looks = list(zip(self.kinds, *position[:3], strict=True))
         for node in {looks[node]: node for node in self.open_nodes(position)}.values():
             yield Move("place", (node,))
         for node in {look: node for node, look in enumerate(looks) if look[2]}.values():
             yield Move("stop", (node,))
         for size in self.batch_sizes(position):
+            if self._lowering_frees_a_pod(position):
+                yield Move("lower", (), size)
             certain, tied, more = self.victims(position, size)
             ordered = sorted(tied, key=looks.__getitem__)
             for picked in _ways_to_pick(ordered, more, position.old, looks, more):
                 yield Move("choose", certain + picked)
 
+    def _lowering_frees_a_pod(self, position: Position) -> bool:
+        """Only then can a pod be placed between lowering and choosing, and sway the ranking.
+
+        Any other such pod could as well have been placed before the lowering.
+        """
+        is_due = self.outline.kind == "rolling" and not position.excess
+        return is_due and self._most_new(position) <= sum(position.new) < self.outline.wanted_new
+
+    def _most_new(self, position: Position) -> int:
+        old_set = sum(position.old) - position.excess
+        return self.outline.wanted_new + min(self.outline.surge - old_set, 0)
+
     def after(self, position: Position, move: Move) -> Position:
-        old, chosen, new = position
+        old, chosen, new, excess = position
+        if move.kind == "lower":
+            return Position(old, chosen, new, move.size)
         if move.kind == "place":
-            return Position(old, chosen, _plus(new, move.nodes, +1))
+            return Position(old, chosen, _plus(new, move.nodes, +1), excess)
         if move.kind == "stop":
             return Position(old, _plus(chosen, move.nodes, -1), new)
         chosen = _plus(chosen, move.nodes, +1) if self.races else chosen
@@ -94,11 +114,10 @@ class Game:
 
     def open_nodes(self, position: Position) -> list[int]:
         """Where a new pod can go now."""
-        outline, (old, chosen, new) = self.outline, position
+        old, chosen, new, _ = position
         lingering = [a + b for a, b in zip(old, chosen, strict=True)] if self.races else old
         placed = sum(new)
-        allowed = outline.wanted_new + min(outline.surge - sum(old), 0)
-        if placed >= min(allowed, self._quota[sum(lingering)]):
+        if placed >= min(self._most_new(position), self._quota[sum(lingering)]):
             return []
         rooms = self._rooms
         nodes = [node for node, count in enumerate(new) if count < rooms[node][lingering[node]]]
@@ -123,13 +142,15 @@ class Game:
             return range(
                 old - self._old_to_keep, old - self._old_to_keep + (old > self._old_to_keep)
             )
+        if position.excess:
+            return range(position.excess, position.excess + 1)
         if any(position.chosen):
             return range(0)
         spare = old - (self.outline.wanted_new - self.outline.unavailable)
         return range(max(spare, 1), min(spare + sum(position.new), old) + 1)
 
     def victims(self, position: Position, size: int) -> Victims:
-        old, _, new = position
+        old, _, new, _ = position
         if self._order:
             return Victims((self._order[-sum(old)],), (), 0)
         tiers: dict[int, list[int]] = {}

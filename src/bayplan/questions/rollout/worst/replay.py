@@ -11,6 +11,7 @@ from typing import cast
 
 from bayplan.questions.rollout.worst.game import Game, Move
 from bayplan.simulation.chooser import Choice, SeededChooser
+from bayplan.simulation.rollouts.deployment import RollingUpdate
 from bayplan.simulation.rollouts.rollout import Rollout
 from bayplan.simulation.rollouts.timeline import play
 from bayplan.simulation.state.pods import SimPod
@@ -36,10 +37,12 @@ def replay(rollout: Rollout, game: Game, moves: list[Move], chooser: ScriptedCho
     if game.outline.kind == "all-at-once":
         rollout.choose()
         _stop_chosen(rollout)
-    for kind, nodes in moves:
+    for kind, nodes, size in moves:
         rows = [game.rows[node] for node in nodes]
         if kind == "place":
             is_allowed = _place(rollout, rows[0])
+        elif kind == "lower":
+            is_allowed = _lower(rollout, game, size)
         elif kind == "stop":
             is_allowed = _stop(rollout, rows[0])
         else:
@@ -50,12 +53,21 @@ def replay(rollout: Rollout, game: Game, moves: list[Move], chooser: ScriptedCho
     play(rollout)
 
 
-def _choose(rollout: Rollout, game: Game, rows: Counter[int]) -> bool:
+def _lower(rollout: Rollout, game: Game, size: int) -> bool:
+    assert isinstance(rollout, RollingUpdate)
+    _ready_enough_to_spare(rollout, game, size)
+    rollout.lower()
+    return rollout.excess == size
+
+
+def _ready_enough_to_spare(rollout: Rollout, game: Game, size: int) -> None:
     least_serving = game.outline.wanted_new - game.outline.unavailable
-    while (
-        rollout.starting and len(rollout.old) - rows.total() + rollout.new_available < least_serving
-    ):
+    while rollout.starting and len(rollout.old) - size + rollout.new_available < least_serving:
         rollout.ready(next(iter(rollout.starting)))
+
+
+def _choose(rollout: Rollout, game: Game, rows: Counter[int]) -> bool:
+    _ready_enough_to_spare(rollout, game, rows.total())
     rollout.choose()
     as_scripted = Counter(pod.row for pod in rollout.chosen) == rows
     if not game.races:

@@ -1,0 +1,106 @@
+"""*drain* for `plan`, and the fuller answer of `drain`."""
+
+from collections.abc import Iterator, Sequence
+
+from bayplan.model.errors import UsageError
+from bayplan.model.findings import Finding
+from bayplan.model.results import Drain
+from bayplan.model.spelling import counted, listed, nearest
+from bayplan.questions.budget import Budget
+from bayplan.questions.drain.draining import Drainer, Outcome, findings_of
+from bayplan.questions.drain.upgrade import GroupUpgrade
+from bayplan.questions.fit import findings as fit
+from bayplan.questions.study import Study, Verdict, in_order, is_complete, status_of
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.eviction import cordon
+
+EVICTIONS_IN_A_PLAN = 2_000
+
+_CONDITION = (
+    "A drain ignores DaemonSets, deletes emptyDir data and pods with no controller, and waits for "
+    "replacements, which become Ready. Each drain is one seeded run."
+)
+
+
+def ask(study: Study) -> Verdict:
+    """Only a budget can hold a drain up. Pods with nowhere to go are the outage question's."""
+    state = study.state
+    budgets = [budget for budget in study.cluster.disruption_budgets if budget.source.file]
+    if not study.cluster.nodes:
+        return Verdict("unknown", "no nodes to drain", [])
+    by_budget = [sorted({pod.row for pod in state.budgets.pods_of(b)}) for b in budgets]
+    # A node of each budget comes first, since most budgets hold up all their nodes or none.
+    firsts = (rows[0] for rows in by_budget if rows)
+    rows = list(dict.fromkeys((*firsts, *(row for rows in by_budget for row in rows))))
+    if not rows:
+        return Verdict("ok", "no disruption budget covers a pod", [])
+    budget = Budget(EVICTIONS_IN_A_PLAN)
+    affordable = [row for row in rows if budget.spend(len(state.pods_on[row])) or row == rows[0]]
+    outcomes = list(_one_at_a_time(study, affordable))
+    found = list(findings_of(outcomes, stranded_too=False))
+    assumptions = [_CONDITION]
+    if untried := len(rows) - len(affordable):
+        assumptions.append(f"For speed, {counted(untried, 'node')} with budgets were not drained.")
+    stuck = sum(not outcome.node.drains for outcome in outcomes)
+    summary = f"{stuck:,} of {counted(len(study.cluster.nodes), 'node')} cannot be drained"
+    status = "warn" if stuck else "unknown" if untried else status_of(found)
+    return Verdict(
+        status, summary if stuck else "no budget holds a node up", found, tuple(assumptions)
+    )
+
+
+def _one_at_a_time(study: Study, rows: Sequence[int]) -> Iterator[Outcome]:
+    """Each from the planned placement, with the others in service."""
+    drainer = Drainer(study.install)
+    for done, row in enumerate(rows):
+        study.progress("drain", done, len(rows))
+        with study.state.branch(SeededChooser(study.seed)):
+            cordon(study.state, [row])
+            outcome = drainer.drain(row)
+        yield outcome
+
+
+def _together(study: Study, rows: Sequence[int]) -> list[Outcome]:
+    """As `kubectl drain` of several: all are cordoned, and then drained in turn."""
+    with study.state.branch(SeededChooser(study.seed)):
+        cordon(study.state, rows)
+        drainer = Drainer(study.install)
+        return [drainer.drain(row) for row in rows]
+
+
+def drain(study: Study, *, nodes: Sequence[str], group: str | None) -> Drain:
+    cluster, upgrade = study.cluster, None
+    found: list[Finding] = []
+    if not cluster.nodes:
+        raise UsageError("the input has no nodes to drain; add --nodes 3:m5.large, or a dump")
+    if nodes and group:
+        raise UsageError("give --node or --group, not both")
+    if group:
+        with study.state.branch(SeededChooser(study.seed)):
+            rehearsal = GroupUpgrade(study, group)
+            upgrade, outcomes = rehearsal.run(), rehearsal.outcomes
+            found += rehearsal.findings()
+    elif nodes:
+        outcomes = _together(study, [_row_of(study, name) for name in dict.fromkeys(nodes)])
+    else:
+        outcomes = list(_one_at_a_time(study, range(len(cluster.nodes))))
+    found += (*findings_of(outcomes, stranded_too=True), *cluster.findings, *fit.gaps(study))
+    return Drain(
+        complete=is_complete(found),
+        kubernetes_version=str(study.state.release.version),
+        assumptions=(*study.assumptions(), _CONDITION),
+        findings=in_order(found),
+        cluster=cluster.name,
+        nodes=tuple(outcome.node for outcome in outcomes),
+        upgrade=upgrade,
+    )
+
+
+def _row_of(study: Study, name: str) -> int:
+    known = study.state.nodes.row_of
+    row = known.get(name.removeprefix("node/"))
+    if row is None:
+        near = nearest(name, known)
+        hint = f" Did you mean {near}?" if near else ""
+        raise UsageError(f"there is no node {name}.{hint} There are {listed(known, most=20)}")
+    return row

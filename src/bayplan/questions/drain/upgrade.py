@@ -1,0 +1,107 @@
+"""A managed node group's upgrade: add nodes, cordon the old ones, then drain and replace each."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from bayplan.model.errors import UsageError
+from bayplan.model.findings import Finding
+from bayplan.model.nodes import NodeGroup
+from bayplan.model.outage_results import Upgrade
+from bayplan.model.placement import MOST_IN_A_ZONE
+from bayplan.model.spelling import counted, listed
+from bayplan.questions.addresses.survey import Moment
+from bayplan.questions.addresses.tables import subnet_loads
+from bayplan.questions.drain.draining import Drainer, Outcome
+from bayplan.questions.study import Study
+from bayplan.simulation.eviction import cordon
+from bayplan.simulation.growth import further_nodes
+
+
+class GroupUpgrade:
+    """It changes the state, so callers wrap it in a trial."""
+
+    def __init__(self, study: Study, name: str) -> None:
+        self._study, self._state = study, study.state
+        self._group = _group(study, name)
+        self._old = [row for row, node in enumerate(self._state.nodes) if node.group == name]
+        zones = {template.zone for template in self._group.templates}
+        self._added = max(2 * len(zones), self._group.max_unavailable)
+        self._launched = 0
+        self._peak_addresses: Counter[str] = Counter()
+        self._starved: set[str] = set()
+        self._peak_by_zone: Counter[str | None] = Counter()
+        self.outcomes: list[Outcome] = []
+
+    def run(self) -> Upgrade:
+        self._launch(self._added)
+        peak_nodes = len(self._state.nodes.row_of)
+        cordon(self._state, self._old)
+        drainer = Drainer(self._study.install)
+        for done, row in enumerate(self._old):
+            self._study.progress("upgrade", done, len(self._old))
+            self.outcomes.append(drainer.drain(row))
+            self._note_peak()
+            if not self.outcomes[-1].node.drains:
+                break
+            self._state.remove_node(row)
+            # Auto Scaling replaces each old node, until only the extra ones are left to go.
+            self._launch(int(len(self._old) - done > self._added))
+        return Upgrade(
+            group=self._group.name,
+            nodes=len(self._old),
+            added=self._added,
+            peak_nodes=peak_nodes,
+            peak_addresses=dict(self._peak_addresses),
+            finishes=all(each.node.drains for each in self.outcomes) and not any(self.findings()),
+        )
+
+    def _launch(self, count: int) -> None:
+        state, install = self._state, self._study.install
+        present = state.nodes.where(state.nodes.exists)
+        state.add_nodes(further_nodes(self._group, present, count, self._launched + 1))
+        self._launched += count
+        install.settle([each for each in install.queue if each.workload.kind == "DaemonSet"])
+        self._note_peak()
+
+    def _note_peak(self) -> None:
+        state, name = self._state, self._group.placement_group
+        sharing = {g.name for g in self._study.cluster.node_groups if g.placement_group == name}
+        self._peak_by_zone |= Counter(node.zone for node in state.nodes if node.group in sharing)
+        if book := state.addresses():
+            for subnet, load in subnet_loads(Moment(state.load(), book)).items():
+                self._peak_addresses[subnet] = max(self._peak_addresses[subnet], load.use.wanted)
+                self._starved |= {subnet} if load.use.wanted > load.use.used else set()
+
+    def findings(self) -> Iterator[Finding]:
+        cluster, group = self._study.cluster, self._group
+        for subnet in cluster.network.subnets if cluster.network else ():
+            if subnet.name in self._starved:
+                text = (
+                    f"Upgrading {group.name} first adds {counted(self._added, 'node')}. At the "
+                    f"peak {self._peak_addresses[subnet.name]:,} addresses are wanted here, "
+                    f"of {subnet.usable:,}."
+                )
+                fix = "Keep fewer addresses warm (`bayplan ips --tune`), or add a subnet."
+                yield Finding.at(subnet.source, "warning", "subnet-exhausted", subnet.id, text, fix)
+        for placement in cluster.placement_groups:
+            full = sorted(str(z) for z, n in self._peak_by_zone.items() if n > MOST_IN_A_ZONE)
+            if placement.name == group.placement_group and placement.strategy == "spread" and full:
+                text = (
+                    f"Upgrading {group.name} adds nodes before it removes any, and this spread "
+                    f"group has no room for them in {listed(full)}: it allows {MOST_IN_A_ZONE} "
+                    "instances in a zone."
+                )
+                fix = "Use a partition group, or keep at most 5 nodes in a zone."
+                yield Finding.at(
+                    placement.source, "warning", "drain-blocked", placement.id, text, fix
+                )
+
+
+def _group(study: Study, name: str) -> NodeGroup:
+    groups = {group.name: group for group in study.cluster.node_groups}
+    if name not in groups:
+        there = f"There are {listed(groups, most=20)}" if groups else "The input shows none"
+        raise UsageError(f"there is no node group {name}. {there}")
+    if not groups[name].templates:
+        raise UsageError(f"the input does not show what a new node of {name} would be")
+    return groups[name]

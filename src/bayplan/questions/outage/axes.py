@@ -1,0 +1,115 @@
+"""The ways in which nodes fail together: one by one, by rack, by zone, or by any label."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayplan.model.errors import UsageError
+from bayplan.model.names import HOSTNAME, ZONE
+from bayplan.model.nodes import Node
+from bayplan.model.spelling import listed, nearest, nearest_label_key
+from bayplan.simulation.arrays import Ints
+from bayplan.simulation.state.nodes import NodeTable
+
+RACK = "rack"
+
+_ALIASES = {"node": HOSTNAME, "hostname": HOSTNAME, "zone": ZONE}
+_BUILT_IN: dict[str, Callable[[Node], str | None]] = {
+    HOSTNAME: lambda node: node.name,
+    RACK: lambda node: node.rack,
+    ZONE: lambda node: node.zone,
+}
+
+Loss = tuple[int, ...]
+"""The domains that are lost at once."""
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    label: str
+    names: list[str]
+    codes: Ints
+    """Each node's domain, or -1 where it is unknown."""
+    count: int = 1
+    only: Loss | None = None
+    """The one loss that the user named."""
+
+    @property
+    def word(self) -> str:
+        return "node" if self.label == HOSTNAME else self.label.rpartition("/")[2]
+
+    def counts(self, rows: Sequence[int]) -> Ints:
+        codes = self.codes[list(rows)]
+        return np.bincount(codes[codes >= 0], minlength=len(self.names))
+
+    def worst(self, counts: Ints) -> Loss:
+        if self.only is not None:
+            return self.only
+        return tuple(sorted(np.argsort(-counts, kind="stable")[: self.count].tolist()))
+
+    def lost(self, counts: Ints) -> int:
+        return int(counts[list(self.worst(counts))].sum())
+
+    def rows(self, loss: Loss) -> list[int]:
+        return list(np.flatnonzero(np.isin(self.codes, loss)).tolist())
+
+    def name(self, loss: Loss) -> str:
+        return ", ".join(self.names[code] for code in loss)
+
+    def describe(self, loss: Loss) -> str:
+        return f"{self.word}{'s' * (len(loss) > 1)} {listed(self.names[code] for code in loss)}"
+
+
+def default_axes(nodes: NodeTable, count: int = 1) -> list[Axis]:
+    """From the smallest domain to the largest."""
+    return [axis for label in _BUILT_IN if (axis := _axis(nodes, label, count)).names]
+
+
+def chosen_axes(nodes: NodeTable, by: Iterable[str], lose: str | None, count: int) -> list[Axis]:
+    if lose is not None:
+        return [_named_loss(nodes, lose)]
+    axes = [_known_axis(nodes, label, count) for label in dict.fromkeys(by)]
+    return axes or default_axes(nodes, count)
+
+
+def _axis(nodes: NodeTable, label: str, count: int) -> Axis:
+    is_own = label == RACK and not any(node.rack for node in nodes)
+    value_of = None if is_own else _BUILT_IN.get(label)
+    values = [value_of(node) if value_of else node.labels.get(label) for node in nodes]
+    names = sorted({value for value in values if value is not None})
+    code_of = {name: code for code, name in enumerate(names)}
+    codes = [-1 if value is None else code_of[value] for value in values]
+    return Axis(label, names, np.array(codes, np.int64), count)
+
+
+def _known_axis(nodes: NodeTable, label: str, count: int) -> Axis:
+    axis = _axis(nodes, label, count)
+    if not axis.names and label in _ALIASES:
+        axis = _axis(nodes, _ALIASES[label], count)
+    if axis.names:
+        return axis
+    if label == RACK:
+        raise UsageError(
+            "no node's rack is known: label the nodes placement/partition, or add the output of "
+            "`aws ec2 describe-instances` and `describe-placement-groups`"
+        )
+    keys = sorted({key for node in nodes for key in node.labels})
+    near = nearest_label_key(label, keys)
+    hint = f" Did you mean {near}?" if near else ""
+    raise UsageError(f"no node has the label {label}.{hint} They have {listed(keys, most=20)}")
+
+
+def _named_loss(nodes: NodeTable, text: str) -> Axis:
+    label, _, written = text.partition("=")
+    if not written:
+        raise UsageError(f"--lose takes LABEL=VALUE, such as zone=us-west-2a, not {text!r}")
+    axis, values = _known_axis(nodes, label, 1), list(dict.fromkeys(written.split(",")))
+    for value in values:
+        if value not in axis.names:
+            near = nearest(value, axis.names)
+            hint = f" Did you mean {near}?" if near else ""
+            there = listed(axis.names, most=20)
+            raise UsageError(f"there is no {axis.word} {value}.{hint} There are {there}")
+    loss = tuple(sorted(map(axis.names.index, values)))
+    return Axis(axis.label, axis.names, axis.codes, len(loss), loss)

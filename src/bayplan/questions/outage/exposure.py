@@ -1,0 +1,168 @@
+"""How many replicas one loss can take, over every install of a workload that the filters allow.
+
+Pods that the input shows on nodes are facts. The others are taken off and placed again: by the
+scheduler for the typical figure, and by force into the domains at stake for the worst.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median_high
+
+import numpy as np
+
+from bayplan.model.rollout_results import Range
+from bayplan.model.spelling import counted, listed
+from bayplan.model.storage import Claim
+from bayplan.questions.outage.axes import Axis, Loss
+from bayplan.questions.rollout.rehearsal import run_seed
+from bayplan.questions.rollout.worst.bounds import Bounds
+from bayplan.questions.rollout.worst.extraction import NoOutlineError, outline_of
+from bayplan.simulation.arrays import Ints
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.rollouts.scaling import Scaling
+from bayplan.simulation.state.holdings import ClaimUse
+from bayplan.simulation.state.pods import UNPLACED, SimPod
+
+_MOST_TRIES = 3
+
+
+def rows_of(controller: Controller) -> list[int]:
+    return [pod.row for pod in controller.pods if pod.row != UNPLACED]
+
+
+def as_placed(controller: Controller, axis: Axis) -> Range:
+    """With no search: a bound only if the placement is a fact."""
+    rows = rows_of(controller)
+    lost = axis.lost(axis.counts(rows))
+    is_fact = not _placed_by_us(controller)
+    return Range(lost, lost, lost + unknown(axis, rows) if is_fact else None, None, start=lost)
+
+
+def unknown(axis: Axis, rows: Sequence[int]) -> int:
+    return 0 if axis.only else int(np.count_nonzero(axis.codes[list(rows)] < 0))
+
+
+def exposures(controller: Controller, axes: Sequence[Axis], runs: int, seed: int) -> list[Range]:
+    """One for each axis."""
+    ours, planned = _placed_by_us(controller), rows_of(controller)
+    if not ours:
+        return [as_placed(controller, axis) for axis in axes]
+    state = controller.state
+    with state.journal.trial():
+        claims = [claim for pod in ours for claim in state.claims_of(pod)]
+        for pod in ours:
+            state.remove(pod)
+        state.volumes.unbind(claim for claim in claims if not _is_mounted(claim, controller))
+        samples = [planned, *(_install(controller, run_seed(seed, n)) for n in range(1, runs))]
+        bounds = _bounds(controller)
+        return [_range(controller, axis, samples, bounds) for axis in axes]
+
+
+def _placed_by_us(controller: Controller) -> list[SimPod]:
+    facts = controller.state.bound_at_start
+    return [pod for pod in controller.pods if pod not in facts]
+
+
+def _is_mounted(claim: Claim, controller: Controller) -> bool:
+    return controller.state.holdings.anywhere(ClaimUse(claim.namespace, claim.name))
+
+
+def _install(controller: Controller, seed: int) -> list[int]:
+    with controller.state.branch(SeededChooser(seed)):
+        controller.sync(preempt=False)
+        return rows_of(controller)
+
+
+def _bounds(controller: Controller) -> Bounds | None:
+    state = controller.state
+    with state.branch(SeededChooser(0)):
+        rollout, probe = Scaling(controller), controller.one_more()
+        if not isinstance(probe, SimPod) or controller.plane.scheduler.bypass(probe):
+            return None
+        # A claim that is bound already ties one pod down, but not the others.
+        is_typical = all(map(state.volumes.is_delayed, _own_claims(probe, controller)))
+        try:
+            return Bounds(outline_of(rollout, probe)) if is_typical else None
+        except NoOutlineError:
+            return None
+
+
+def _own_claims(pod: SimPod, controller: Controller) -> list[Claim]:
+    shared = pod.shape.template.claims
+    return [claim for claim in controller.state.claims_of(pod) if claim.name not in shared]
+
+
+def _range(
+    controller: Controller, axis: Axis, samples: list[list[int]], bounds: Bounds | None
+) -> Range:
+    values = [axis.lost(axis.counts(rows)) for rows in samples]
+    worst_rows = samples[values.index(max(values))]
+    staying = axis.counts(rows_of(controller))
+    caps = staying + bounds.most_more_by(axis.codes, len(axis.names)) if bounds else None
+    bound = _bound(controller, axis, bounds, caps)
+    for loss in _losses_to_try(axis, axis.counts(worst_rows) if caps is None else caps):
+        if axis.lost(axis.counts(worst_rows)) >= (
+            controller.wanted if caps is None else min(bound, axis.lost(caps))
+        ):
+            break
+        worst_rows = max(
+            worst_rows, _force(controller, axis, loss), key=lambda r: axis.lost(axis.counts(r))
+        )
+    worst = axis.lost(axis.counts(worst_rows))
+    return Range(
+        typical=median_high(values),
+        worst=worst,
+        bound=bound if bound >= worst else None,
+        witness=_story(controller, axis, worst_rows),
+        samples=tuple(values),
+        worst_share=round(values.count(worst) / len(values), 4),
+        start=values[0],
+    )
+
+
+def _bound(controller: Controller, axis: Axis, bounds: Bounds | None, caps: Ints | None) -> int:
+    """It cannot lose more than it has, whatever else is known."""
+    if bounds is None or caps is None:
+        return controller.wanted
+    least, most_more, spare = bounds.ends
+    astray = (axis.codes < 0) & (axis.only is None)
+    of_domains = axis.lost(caps) + int((least + most_more)[astray].sum())
+    kept = axis.lost(axis.counts(rows_of(controller))) + int(least[astray].sum())
+    return min(of_domains, kept + spare)
+
+
+def _losses_to_try(axis: Axis, promise: Ints) -> list[Loss]:
+    if axis.only or axis.count > 1:
+        return [axis.worst(promise)]
+    return [(code,) for code in np.argsort(-promise, kind="stable")[:_MOST_TRIES].tolist()]
+
+
+def _force(controller: Controller, axis: Axis, loss: Loss) -> list[int]:
+    """Each pod goes into the domains at stake if the filters let it, and else wherever they do."""
+    inside = np.isin(axis.codes, loss)
+    with controller.state.branch(SeededChooser(0)):
+        rollout = Scaling(controller)
+        rollout.create()
+        while (pod := next(iter(rollout.pending), None)) is not None:
+            if controller.plane.scheduler.bypass(pod) or not (fits := rollout.feasible(pod)).any():
+                break
+            wanted = fits & inside
+            rollout.place(pod, int((wanted if wanted.any() else fits).argmax()))
+            rollout.ready(pod)
+            rollout.create()
+        return rows_of(controller)
+
+
+def _story(controller: Controller, axis: Axis, rows: list[int]) -> tuple[str, ...]:
+    nodes, loss = controller.state.nodes, axis.worst(axis.counts(rows))
+    inside = Counter(row for row in rows if axis.codes[row] in loss)
+    places = listed(nodes[row].name + (f" ({n})" if n > 1 else "") for row, n in inside.items())
+    if not inside:
+        return (f"No pod is placed in {axis.describe(loss)}.",)
+    others = len(rows) - inside.total()
+    rest = f", and {others:,} elsewhere" if others else ""
+    return (
+        f"The install places {counted(inside.total(), 'pod')} on {places}{rest}.",
+        f"Losing {axis.describe(loss)} takes {inside.total():,} of {len(rows):,}.",
+    )

@@ -1,0 +1,97 @@
+"""*outage* for `plan`, and the fuller answer of `outage`."""
+
+from collections.abc import Sequence
+
+from bayplan.model.errors import UsageError
+from bayplan.model.results import Outage
+from bayplan.model.spelling import counted
+from bayplan.questions.fit import findings as fit
+from bayplan.questions.outage import exposure, findings
+from bayplan.questions.outage.axes import chosen_axes, default_axes
+from bayplan.questions.outage.survey import Survey
+from bayplan.questions.study import (
+    Study,
+    Verdict,
+    in_order,
+    is_complete,
+    status_of,
+    with_notes_collapsed,
+)
+
+REPLACED_PODS_IN_A_PLAN = 4_500
+REPLACED_PODS = 600_000
+SAMPLED_PODS = 6_000
+
+
+def ask(study: Study) -> Verdict:
+    """Of the planned placement only. What else the rules allow is left to `bayplan outage`."""
+    if not study.cluster.nodes:
+        return Verdict("unknown", "no nodes to lose", [])
+    survey = Survey(study, default_axes(study.state.nodes), REPLACED_PODS_IN_A_PLAN)
+    if not survey.controllers:
+        return Verdict("skipped", "no pods to lose", [])
+    found = list(with_notes_collapsed(survey.findings()))
+    return Verdict(status_of(found), _summary(survey), found, tuple(survey.assumptions()))
+
+
+def _summary(survey: Survey) -> str:
+    """The largest share of any workload's replicas that one loss of each kind takes."""
+    several = [
+        rows
+        for controller in filter(findings.serves, survey.controllers)
+        if len(rows := exposure.rows_of(controller)) > 1
+    ]
+    if not several:
+        return "no workload has a second replica"
+    parts = []
+    for axis in survey.axes:
+        pairs = ((axis.lost(axis.counts(rows)), len(rows)) for rows in several)
+        lost, of = max(pairs, key=lambda pair: pair[0] / pair[1])
+        parts.append(f"a {axis.word} {lost:,} of {of:,}")
+    return f"most replicas lost: {', '.join(parts)}"
+
+
+def outage(
+    study: Study, *, by: Sequence[str], lose: str | None, count: int, group_by: Sequence[str]
+) -> Outage:
+    cluster = study.cluster
+    if not cluster.nodes:
+        raise UsageError("the input has no nodes to lose; add --nodes 3:m5.large, or a dump")
+    if lose is not None and (by or count > 1):
+        raise UsageError("--lose names the loss, so it cannot go with --by or --count")
+    survey = Survey(study, chosen_axes(study.state.nodes, by, lose, count), REPLACED_PODS)
+    pods = sum(len(controller.pods) for controller in survey.controllers)
+    runs = min(max(SAMPLED_PODS // max(pods, 1), 1), study.runs)
+    ranges = {}
+    for index, controller in enumerate(survey.controllers):
+        study.progress("worst placements", index, len(survey.controllers))
+        ranges[controller] = exposure.exposures(controller, survey.axes, runs, study.seed)
+    results = survey.results(ranges, group_by)
+    found = survey.findings()
+    found += findings.possible_total_losses(
+        results, {f.object for f in found if f.code == "outage-total"}
+    )
+    found += (*findings.shards_together(results, survey.axes), *cluster.findings, *fit.gaps(study))
+    assumptions = [*study.assumptions(), *survey.assumptions(), *_caveats(study, runs)]
+    return Outage(
+        complete=is_complete(found),
+        kubernetes_version=str(study.state.release.version),
+        assumptions=tuple(assumptions),
+        findings=in_order(found),
+        cluster=cluster.name,
+        domains=tuple(results),
+    )
+
+
+def _caveats(study: Study, runs: int) -> list[str]:
+    caveats = [
+        "Worst and bound range over every install of one workload, with the others where the plan "
+        "has them. Pods that the input shows on nodes stay there."
+    ]
+    if runs < study.runs:
+        caveats.append(
+            f"For speed, installs are sampled {counted(runs, 'time')}, not {study.runs}."
+        )
+    if unplaced := sum(len(outcome.pending) for outcome in study.outcomes.values()):
+        caveats.append(f"The plan leaves {counted(unplaced, 'pod')} Pending before any loss.")
+    return caveats

@@ -1,0 +1,121 @@
+"""Plays one loss: first while the dead Nodes still exist, then after they have been deleted."""
+
+from typing import NamedTuple
+
+from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass, cause_of_forbidden
+from bayplan.questions.outage.axes import Axis, Loss
+from bayplan.simulation.autoscaler import Autoscaler
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.install import Install
+from bayplan.simulation.node_loss import make_unreachable, with_groups_outside, without_live_node
+from bayplan.simulation.scheduler.failure import Failure
+from bayplan.simulation.scheduler.plugins.node_resources_fit import NoRoom
+
+
+class Shortfall(NamedTuple):
+    """One workload in one phase."""
+
+    missing: int = 0
+    waiting_for_node: int = 0
+    cause: Cause | None = None
+    lacks_room: bool = False
+    """Nothing is in the way but the size of the cluster."""
+
+
+class Recovery(NamedTuple):
+    axis: Axis
+    loss: Loss
+    while_unreachable: dict[Controller, Shortfall]
+    after_deletion: dict[Controller, Shortfall]
+    """Both hold only the workloads that are worse off than before."""
+    without_address: int
+
+
+class Losses:
+    def __init__(self, install: Install, seed: int) -> None:
+        self._install = install
+        self._seed = seed
+        self._owner_of = owners(install)
+        self._order = {controller: index for index, controller in enumerate(install.queue)}
+        self._missing_before = {c: without_live_node(c, ()) for c in self._owner_of.values()}
+        self._stranded_before = pods_without_address(install)
+
+    def play(self, axis: Axis, loss: Loss) -> Recovery:
+        install, state, rows = self._install, self._install.state, axis.rows(loss)
+        ids = {pod.workload for row in rows for pod in state.pods_on[row]}
+        hit = {self._owner_of[each] for each in ids if each in self._owner_of}
+        with state.branch(SeededChooser(self._seed)):
+            make_unreachable(install, rows)
+            first = self._phase(hit, axis, loss, dead=frozenset(rows))
+            if not first and install.cluster.network is None:
+                return Recovery(axis, loss, {}, {}, 0)
+            state.remove_node(*rows)
+            second = self._phase(set(first), axis, loss, dead=frozenset())
+            stranded = max(pods_without_address(install) - self._stranded_before, 0)
+        return Recovery(axis, loss, first, second, stranded)
+
+    def _phase(
+        self, hit: set[Controller], axis: Axis, loss: Loss, dead: frozenset[int]
+    ) -> dict[Controller, Shortfall]:
+        install, preempted = self._install, self._install.scheduler.preempted
+        due = hit
+        while due:
+            seen = len(preempted)
+            install.settle(sorted(due, key=self._order.__getitem__))
+            victims = (event.victim.workload for event in preempted[seen:])
+            due = {self._owner_of[each] for each in victims if each in self._owner_of}
+            hit = hit | due
+        missing = {
+            c: n for c in sorted(hit, key=self._order.__getitem__) if (n := self._missing(c, dead))
+        }
+        causes = {controller: _why(controller, install) for controller in missing}
+        waiting = self._taken_by_new_nodes(missing, axis, loss, dead)
+        return {c: Shortfall(n, waiting.get(c, 0), *causes[c]) for c, n in missing.items()}
+
+    def _missing(self, controller: Controller, dead: frozenset[int]) -> int:
+        return max(without_live_node(controller, dead) - self._missing_before[controller], 0)
+
+    def _taken_by_new_nodes(
+        self, missing: dict[Controller, int], axis: Axis, loss: Loss, dead: frozenset[int]
+    ) -> dict[Controller, int]:
+        install = self._install
+        if not missing or not any(group.autoscaler for group in install.cluster.node_groups):
+            return {}
+        with install.state.journal.trial():
+            lost = {axis.names[code] for code in loss}
+            Autoscaler(with_groups_outside(install, axis.label, lost)).grow()
+            return {each: count - self._missing(each, dead) for each, count in missing.items()}
+
+
+def owners(install: Install) -> dict[str | None, Controller]:
+    """The controllers that replace a lost pod somewhere else, by workload id."""
+    return {each.id: each for each in install.controllers if each.workload.kind != "DaemonSet"}
+
+
+def pods_without_address(install: Install) -> int:
+    book = install.state.addresses()
+    return sum(host.pods_without_address for host in book.hosts.values()) if book else 0
+
+
+def why_missing(controller: Controller, install: Install) -> Cause:
+    return _why(controller, install)[0]
+
+
+def _why(controller: Controller, install: Install) -> tuple[Cause, bool]:
+    scheduler, kind = install.scheduler, controller.workload.kind
+    if pod := next(reversed(controller.pending), None):
+        if bypass := scheduler.bypass(pod):
+            return cause_of_bypass(bypass, pod.shape.template), False
+        failure = Failure(scheduler.cycle(pod))
+        blocked = failure.filtered.blocked
+        return cause_of(failure), bool(blocked) and isinstance(blocked[-1].check, NoRoom)
+    if controller.forbidden:
+        return cause_of_forbidden(controller.forbidden), False
+    if kind == "Pod":
+        return Cause("No controller makes this pod again.", "Run it in a Deployment."), False
+    if kind == "StatefulSet":
+        text = "A StatefulSet's pod is not replaced until it is known to be gone."
+        return Cause(text, "Delete the dead Node, or taint it out-of-service."), False
+    text = "It tolerates an unreachable node without a time limit, so its pods are not replaced."
+    return Cause(text, "Give that toleration a tolerationSeconds."), False

@@ -1,0 +1,58 @@
+"""What the control plane does when nodes stop answering, and when they are then deleted."""
+
+from collections.abc import Collection, Sequence
+from copy import copy
+
+from msgspec.structs import replace
+
+from bayplan.model.nodes import NO_EXECUTE, NO_SCHEDULE, Node, Taint
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.install import Install
+from bayplan.simulation.state.pods import UNPLACED, SimPod
+
+_UNREACHABLE = "node.kubernetes.io/unreachable"
+_EVICTING = Taint(_UNREACHABLE, NO_EXECUTE)
+_TAINTS = (Taint(_UNREACHABLE, NO_SCHEDULE), _EVICTING)
+
+
+def make_unreachable(install: Install, rows: Sequence[int]) -> None:
+    """The dead nodes stay spread domains, and with no kubelet their pods stay Terminating."""
+    state = install.state
+    state.change_nodes({row: _tainted(state.nodes[row]) for row in rows})
+    for row in rows:
+        for pod in state.pods_on[row]:
+            if not _stays_for_good(pod):
+                state.terminate(pod)
+
+
+def _tainted(node: Node) -> Node:
+    return replace(node, taints=(*node.taints, *_TAINTS), ready=False)
+
+
+def _stays_for_good(pod: SimPod) -> bool:
+    used = next(
+        (each for each in pod.shape.template.tolerations if each.tolerates(_EVICTING)), None
+    )
+    return used is not None and used.seconds is None
+
+
+def without_live_node(controller: Controller, dead: Collection[int]) -> int:
+    """Its replicas that are Pending, not yet created, or still on a dead node."""
+    alive = sum(pod.row != UNPLACED and pod.row not in dead for pod in controller.pods)
+    return max(controller.wanted - alive, 0)
+
+
+def with_groups_outside(install: Install, label: str, values: Collection[str]) -> Install:
+    """The same install as an autoscaler must see it, with no node to be had in what is lost."""
+    groups = tuple(
+        replace(
+            group, templates=tuple(t for t in group.templates if t.labels.get(label) not in values)
+        )
+        for group in install.cluster.node_groups
+    )
+    nodes = install.state.nodes
+    view = copy(install)
+    view.cluster = replace(
+        install.cluster, node_groups=groups, nodes=tuple(nodes.where(nodes.exists))
+    )
+    return view
