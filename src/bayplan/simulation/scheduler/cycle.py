@@ -121,21 +121,28 @@ class Cycle:
                 left &= ~failed
         return Filtered(left, blocked)
 
-    def scores(self, rows: Ints, *, skipped_too: bool = False) -> dict[str, Ints]:
+    def scores(self, rows: Ints) -> dict[str, Ints]:
         """Each plugin's weighted score for these nodes, which must be all the feasible ones."""
-        ones = np.ones(len(rows), np.int64)
-        scores = {}
-        for plugin, weight, score in self.weighted_scores:
-            if isinstance(score, LocalScore):
-                scores[plugin] = score.scores(rows) * ones * weight
-            elif skipped_too or not score.skipped:
-                scores[plugin] = score.among(rows)(ones) * weight
-        return scores
+        return {
+            plugin: np.full(len(rows), weight) * _unweighted(score, rows)
+            for plugin, weight, score in self.weighted_scores
+            if isinstance(score, LocalScore) or not score.skipped
+        }
 
     def best_rows(self) -> list[int]:
         """The nodes that tie for the top score. The real scheduler takes any one of them."""
         rows = np.flatnonzero(self.feasible())
         if len(rows) > 1:
-            total = sum(self.scores(rows, skipped_too=True).values(), np.zeros(len(rows), np.int64))
-            rows = rows[total == total.max()]
+            total = np.zeros(len(rows), np.int64)
+            for _, weight, score in self.weighted_scores:
+                # What is the same on every node cannot change which is best.
+                if not isinstance(scores := _unweighted(score, rows), int):
+                    total += scores * weight
+            rows = rows[total == total[total.argmax()]]
         return list(rows.tolist())
+
+
+def _unweighted(score: LocalScore | RelativeScore, rows: Ints) -> Ints | int:
+    if isinstance(score, LocalScore):
+        return score.scores(rows)
+    return score.among(rows)(np.ones(len(rows), np.int64))

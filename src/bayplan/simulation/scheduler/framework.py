@@ -100,7 +100,7 @@ class Excluded(Check):
 
 
 def excluding(reason: str, nodes: Mask) -> list[Check]:
-    return [Excluded(reason, nodes)] if nodes.any() else []
+    return [Excluded(reason, nodes)] if np.count_nonzero(nodes) else []
 
 
 class LocalScore(ABC):

@@ -32,7 +32,7 @@ class Tally:
         self.counted_any = False
         for counted, weight in weighted:
             found = census.per_node(counted)
-            if found.any() and (found := found * self.eligible).any():
+            if np.count_nonzero(found) and np.count_nonzero(found := found * self.eligible):
                 self.counts += np.bincount(self.codes, found * weight, len(self.counts))
                 self.counted_any = True
 

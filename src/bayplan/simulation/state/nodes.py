@@ -50,6 +50,7 @@ class NodeTable(Sequence[Node]):
     def __init__(self, nodes: Iterable[Node]) -> None:
         self._nodes = tuple(nodes)
         self._cache = RecentCache(_CACHED_COLUMNS)
+        self._allocatable: dict[str, Ints] = {}
         self.row_of = {node.name: row for row, node in enumerate(self._nodes) if node.name}
         self.exists = np.zeros(len(self._nodes), np.bool_)
         self.exists[list(self.row_of.values())] = True
@@ -81,10 +82,10 @@ class NodeTable(Sequence[Node]):
         return self.cached(key, lambda: np.array([of(node) for node in self._nodes], np.int64))
 
     def allocatable(self, resource: str) -> Ints:
-        def of(node: Node) -> int:
-            return min(node.allocatable.get(resource, 0), LARGEST_AMOUNT)
-
-        return self.column(("allocatable", resource), of)
+        if resource not in self._allocatable:
+            amounts = [min(n.allocatable.get(resource, 0), LARGEST_AMOUNT) for n in self._nodes]
+            self._allocatable[resource] = np.array(amounts, np.int64)
+        return self._allocatable[resource]
 
     def domains(self, key: str) -> Domains:
         return self.cached(("domains", key), lambda: self._group_by(lambda n: n.labels.get(key)))

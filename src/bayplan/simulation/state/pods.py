@@ -1,7 +1,7 @@
 """A simulated pod is a light identity on top of a shape that all its siblings share."""
 
 from collections.abc import Hashable, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -96,6 +96,8 @@ class Shape:
             self.load[POOL_PODS] = 1
 
         self.placed: dict[SimPod, None] = {}
+        self.derived: dict[Hashable, Any] = {}
+        """Where a plugin keeps what it works out from the shape and the input alone."""
 
 
 class SimPod(msgspec.Struct, eq=False):

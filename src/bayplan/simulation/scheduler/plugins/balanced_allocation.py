@@ -36,7 +36,7 @@ def _balance(requested: list[Ints], allocatable: list[Ints]) -> Ints:
         np.minimum(used, has) / np.maximum(has, 1)
         for used, has in zip(requested, allocatable, strict=True)
     ]
-    if len(fractions) == 2 and allocatable[0].all() and allocatable[1].all():
+    if len(fractions) == 2 and all(np.count_nonzero(has) == len(has) for has in allocatable):
         deviation = np.abs((fractions[0] - fractions[1]) / 2)
     else:
         deviation = _deviation(np.array(fractions), np.array(allocatable))

@@ -117,7 +117,7 @@ class Allocation(LocalScore):
             score = self._score(np.minimum(each.with_pod(rows, extra), allocatable), allocatable)
             counts = (allocatable > 0) & (score > 0) if by_ratio else allocatable > 0
             # One number in place of an array, where it will do, makes the division far cheaper.
-            share = weight if counts.all() else weight * counts
+            share = weight if np.count_nonzero(counts) == len(counts) else weight * counts
             total, weights = total + score * share, weights + share
         if not self._weighted:
             return 0

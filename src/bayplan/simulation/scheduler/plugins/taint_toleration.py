@@ -69,9 +69,9 @@ class Tainted(Excluded):
 
 def checks(incoming: Incoming) -> list[Check]:
     tainted = count_untolerated(incoming.nodes, incoming.template.tolerations) > 0
-    return [Tainted(incoming, tainted)] if tainted.any() else []
+    return [Tainted(incoming, tainted)] if np.count_nonzero(tainted) else []
 
 
 def score(incoming: Incoming) -> FixedScore | ShareOfHighest:
     raw = count_untolerated(incoming.nodes, incoming.template.tolerations, (PREFER_NO_SCHEDULE,))
-    return ShareOfHighest(raw, reverse=True) if raw.any() else FixedScore(MAX_SCORE)
+    return ShareOfHighest(raw, reverse=True) if np.count_nonzero(raw) else FixedScore(MAX_SCORE)

@@ -28,6 +28,14 @@ def uses_system_defaults(incoming: Incoming) -> bool:
 
 def in_force(incoming: Incoming, *, hard: bool) -> list[SpreadConstraint]:
     """The pod's own constraints of one kind or, if it has none of either, the defaults."""
+    derived = incoming.shape.derived
+    if (in_force, hard) not in derived:
+        derived[in_force, hard] = _in_force(incoming, hard=hard)
+    constraints: list[SpreadConstraint] = derived[in_force, hard]
+    return constraints
+
+
+def _in_force(incoming: Incoming, *, hard: bool) -> list[SpreadConstraint]:
     if incoming.template.spread:
         own = (each for each in incoming.template.spread if each.hard == hard)
         return [with_label_keys(each, incoming.shape) for each in own]
