@@ -4,7 +4,7 @@ import pytest
 
 from bayplan.model.nodes import Taint
 from bayplan.model.quantity import MI
-from tests.inputs.nodes.build import assumes, codes, eksctl, fleet, workload
+from tests.inputs.nodes.build import assumes, codes, eksctl, fleet
 
 
 def booted(script, family="AmazonLinux2", **inputs):
@@ -78,14 +78,6 @@ def test_a_slash_that_never_reaches_kubelet_is_no_finding(script):
     assert booted(script).findings == ()
 
 
-def test_a_label_known_only_at_boot_matters_only_if_a_rule_uses_it():
-    flags = "--node-labels=rack=${ZONE}.${N}"
-    used = with_flags(flags, workloads=[workload(node_selector={"rack": "a.1"})])
-    assert codes(with_flags(flags, workloads=[workload()])) == []
-    assert codes(used) == [("not-modelled", "nodegroup/a")]
-    assert "deployment/default/web" in used.findings[0].message
-
-
 def test_a_shell_script_on_al2023_is_invalid():
     result = booted("#!/bin/bash\n/etc/eks/bootstrap.sh c", "AmazonLinux2023")
     assert (codes(result), len(result.nodes)) == ([("invalid", "nodegroup/a")], 2)
@@ -124,9 +116,9 @@ def test_a_node_config_written_by_a_pre_bootstrap_command():
             spec: {kubelet: {flags: ["--node-labels=rack=$rack,a=b","--max-pods=40"]}}
             END
     """
-    result = fleet(eksctl(body), workloads=[workload(node_selector={"rack": "x"})])
+    result = fleet(eksctl(body))
     assert (result.nodes[0].labels["a"], result.nodes[0].allocatable["pods"]) == ("b", 40)
-    assert codes(result) == [("not-modelled", "nodegroup/a")]
+    assert codes(result) == []
 
 
 def test_bottlerocket_settings():

@@ -141,7 +141,7 @@ def test_a_mistake_in_a_group_is_refused_at_its_line(line, complaint):
         ("slots: [{resource: a.io/s, count: 1, upTo: 5%}]", "together"),
         ("subnets: [{cidr: 10.0.0.1/24}]", "host bits"),
         ("placementGroups: [{name: a, strategy: partion}]", "Did you mean partition?"),
-        ("placementGroups: [{name: a, strategy: partition, partitions: 8}]", "at most 7"),
+        ("placementGroups: [{name: a, strategy: partition, partitions: 0}]", "at least 1"),
         ("cni: {WARM_IP_TARGET: [1]}", "not a list"),
         ("limits: {nodeMemory: 0.9}", "percentage"),
         ("waivers: [{object: x}]", "code is required"),

@@ -6,7 +6,7 @@ from bayplan.inputs.aws import tags as tagging
 from bayplan.inputs.aws.shapes import EksctlGroupShape, ManagedGroupShape, ScalingGroupShape
 from bayplan.inputs.nodes import eks
 from bayplan.inputs.nodes import labels as keys
-from bayplan.inputs.nodes.spec import DEFAULT_VOLUME_GIB, GroupSpec
+from bayplan.inputs.nodes.spec import DEFAULT_VOLUME_GIB, GroupSpec, UpdateLimit
 from bayplan.model.frozen import FrozenDict, Value
 from bayplan.model.nodes import Taint
 from bayplan.model.source import Source
@@ -42,6 +42,7 @@ def read_scaling_group(shape: ScalingGroupShape, source: Source) -> ReportedGrou
         instance_types=tuple(dict.fromkeys(filter(None, choices))),
         zones=shape.availability_zones or (),
         subnets=_split(shape.subnet_ids),
+        placement_group=shape.placement_group or None,
     )
     return ReportedGroup(spec, tagging.clusters_of(tags), (shape.auto_scaling_group_name,))
 
@@ -65,7 +66,7 @@ def read_eksctl_group(shape: EksctlGroupShape, source: Source) -> ReportedGroup:
 
 
 def read_managed_group(shape: ManagedGroupShape, source: Source) -> ReportedGroup:
-    sizes = shape.scaling_config
+    sizes, update = shape.scaling_config, shape.update_config
     own_labels = {
         keys.EKS_GROUP: shape.nodegroup_name,
         keys.EKS_CAPACITY_TYPE: shape.capacity_type or "ON_DEMAND",
@@ -87,6 +88,9 @@ def read_managed_group(shape: ManagedGroupShape, source: Source) -> ReportedGrou
             for each in shape.taints or ()
         ),
         subnets=shape.subnets or (),
+        update_limit=UpdateLimit(update.max_unavailable, update.max_unavailable_percentage)
+        if update
+        else None,
     )
     behind = shape.resources.auto_scaling_groups if shape.resources else ()
     clusters = frozenset(_split(shape.cluster_name))
@@ -105,6 +109,8 @@ def resized(spec: GroupSpec, reported: GroupSpec) -> GroupSpec:
         zones=reported.zones or spec.zones,
         zones_implied=spec.zones_implied and not reported.zones,
         subnets=reported.subnets or spec.subnets,
+        placement_group=reported.placement_group or spec.placement_group,
+        update_limit=reported.update_limit or spec.update_limit,
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from bayplan.inputs.aws.interfaces import Interface
-from bayplan.inputs.aws.shapes import InstanceShape, State
+from bayplan.inputs.aws.shapes import InstanceShape, Placement, State
 from bayplan.inputs.aws.tags import SCALING_GROUP, read_tags
 from bayplan.inputs.nodes.fields import Field
 
@@ -17,6 +17,10 @@ class Instance:
     written: Field | None = None
     type: str | None = None
     zone: str | None = None
+    placement_group: str | None = None
+    """Its name. Empty where EC2 says that it is in none."""
+    placement_group_id: str | None = None
+    partition: int | None = None
     subnet: str | None = None
     vpc: str | None = None
     address: str | None = None
@@ -39,12 +43,12 @@ class Instance:
         return (self.id, f"ip-{self.address.replace('.', '-')}") if self.address else (self.id,)
 
     def update(self, shape: InstanceShape, written: Field) -> None:
-        placed = shape.placement.availability_zone if shape.placement else None
         state = shape.state.name if isinstance(shape.state, State) else shape.state
         states = (state or "", shape.lifecycle_state or "")
         self.written = self.written or written
         self.type = shape.instance_type or self.type
-        self.zone = placed or shape.availability_zone or self.zone
+        self._place(shape)
+        self._place(shape.placement or Placement())
         self.subnet = shape.subnet_id or self.subnet
         self.vpc = shape.vpc_id or self.vpc
         self.address = shape.private_ip_address or self.address
@@ -55,6 +59,13 @@ class Instance:
         self.tags |= read_tags(shape.tags)
         if shape.auto_scaling_group_name:
             self.tags[SCALING_GROUP] = shape.auto_scaling_group_name
+
+    def _place(self, placement: Placement) -> None:
+        self.zone = placement.availability_zone or self.zone
+        if placement.group_name is not None:
+            self.placement_group = placement.group_name
+        self.placement_group_id = placement.group_id or self.placement_group_id
+        self.partition = placement.partition_number or self.partition
 
 
 def instance_id(provider_id: str | None) -> str | None:

@@ -14,7 +14,7 @@ from bayplan.inputs.aws.renamed import as_subnet
 from bayplan.inputs.aws.tags import SCALING_GROUP, read_tags
 from bayplan.inputs.documents import Document
 from bayplan.inputs.nodes.fields import Field
-from bayplan.inputs.nodes.kinds import AWS_LISTS
+from bayplan.inputs.nodes.kinds import AWS_LISTS, is_placement_group
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.objects.decoding import in_plain_words
 from bayplan.model.errors import InputError
@@ -24,6 +24,10 @@ T = TypeVar("T")
 
 _SIZES = {"MaxSize", "DesiredCapacity"}
 _OF_AN_INTERFACE = {"NetworkInterfaceId", "PrivateIpAddresses"}
+_OF_AN_INSTANCE = {
+    *("InstanceType", "SubnetId", "NetworkInterfaces"),
+    *("Placement", "GroupName", "GroupId", "PartitionNumber"),
+}
 _OF_A_SUBNET = {"CidrBlock", "AvailableIpAddressCount"}
 
 
@@ -35,6 +39,7 @@ class Replies:
     interfaces: list[Interface] = field(default_factory=list)
     scaling_groups: dict[str, ReportedGroup] = field(default_factory=dict)
     node_groups: list[ReportedGroup] = field(default_factory=list)
+    placement_groups: list[tuple[shapes.PlacementGroupShape, Field]] = field(default_factory=list)
 
 
 def read_replies(documents: Iterable[Document], remarks: Remarks) -> Replies:
@@ -75,8 +80,10 @@ class _Reader:
             self._add_scaling_group(record)
         elif keys & _OF_AN_INTERFACE and "SubnetId" in keys:
             self._add_interface(_decode(record, shapes.InterfaceShape), record)
-        elif "InstanceId" in keys and keys & {"InstanceType", "SubnetId", "NetworkInterfaces"}:
+        elif "InstanceId" in keys and keys & _OF_AN_INSTANCE:
             self._add_instance(_decode(record, shapes.InstanceShape), record)
+        elif is_placement_group(record.value):
+            replies.placement_groups.append((_decode(record, shapes.PlacementGroupShape), record))
         elif keys & _OF_A_SUBNET and _names_a_subnet(record.value):
             replies.subnets.append((_decode(record, shapes.SubnetShape), record))
         else:

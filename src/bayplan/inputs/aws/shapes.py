@@ -71,16 +71,27 @@ class State(_Pascal, frozen=True):
 
 class Placement(_Pascal, frozen=True):
     availability_zone: str | None = None
+    group_name: str | None = None
+    group_id: str | None = None
+    partition_number: Count | None = None
 
 
-class InstanceShape(_Pascal, frozen=True):
-    """Of EC2, or a member of an Auto Scaling group."""
+class PlacementGroupShape(_Pascal, frozen=True):
+    group_name: str | None = None
+    group_id: str | None = None
+    state: str | None = None
+    strategy: str | None = None
+    partition_count: Count | None = None
+    spread_level: str | None = None
+
+
+class InstanceShape(Placement, frozen=True):
+    """Of EC2, or a member of an Auto Scaling group. `--query` may lift its placement's keys out."""
 
     instance_id: str | None = None
     instance_type: str | None = None
     state: State | str | None = None
     placement: Placement | None = None
-    availability_zone: str | None = None
     subnet_id: str | None = None
     vpc_id: str | None = None
     private_ip_address: str | None = None
@@ -109,6 +120,7 @@ class ScalingGroupShape(_Pascal, frozen=True):
     max_size: Count | None = None
     availability_zones: tuple[str, ...] | None = None
     subnet_ids: str | None = field(default=None, name="VPCZoneIdentifier")
+    placement_group: str | None = None
     mixed_instances_policy: _MixedInstances | None = None
     instances: tuple[InstanceShape, ...] | None = None
     tags: tuple[Tag, ...] | None = None
@@ -130,6 +142,11 @@ class _Scaling(_Camel, frozen=True):
     max_size: Count | None = None
 
 
+class _Update(_Camel, frozen=True):
+    max_unavailable: Count | None = None
+    max_unavailable_percentage: Count | None = None
+
+
 class _Named(_Camel, frozen=True):
     name: str = ""
 
@@ -148,6 +165,7 @@ class ManagedGroupShape(_Camel, frozen=True):
     nodegroup_name: str = ""
     cluster_name: str | None = None
     scaling_config: _Scaling | None = None
+    update_config: _Update | None = None
     instance_types: tuple[str, ...] | None = None
     subnets: tuple[str, ...] | None = None
     ami_type: str | None = None

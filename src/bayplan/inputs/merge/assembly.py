@@ -1,6 +1,7 @@
 """Puts the sorted documents together as a Cluster."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -30,13 +31,16 @@ from bayplan.inputs.objects.storage import Driver
 from bayplan.inputs.objects.workloads import WorkloadObject
 from bayplan.inputs.scheduler_config import read_profiles
 from bayplan.model.cluster import Cluster
-from bayplan.model.names import DEFAULT_SCHEDULER
+from bayplan.model.names import DEFAULT_SCHEDULER, PARTITION_KEYS, PLACEMENT_GROUP_KEYS
 from bayplan.model.nodes import Node
 from bayplan.model.policies import LimitRange, PriorityClass, ResourceQuota, RuntimeClass
 from bayplan.model.spelling import listed
 from bayplan.model.storage import Attachment, Claim, Storage, StorageCapacity, StorageClass, Volume
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
 from bayplan.model.workloads import HorizontalPodAutoscaler, PodDisruptionBudget, Service
+
+if TYPE_CHECKING:
+    from bayplan.inputs.aws.replies import Replies
 
 
 def assemble(piles: Sorted, options: Options, version: KubernetesVersion | None) -> Cluster:
@@ -50,7 +54,8 @@ def assemble(piles: Sorted, options: Options, version: KubernetesVersion | None)
         from bayplan.inputs.network.survey import survey_vpc
 
         survey = survey_vpc(cluster, piles, applied, described, options)
-        cluster = with_network(_with_nodes(cluster, described, survey.outline, options), survey)
+        cluster = _with_nodes(cluster, described, survey.outline, options, survey.replies)
+        cluster = with_network(cluster, survey)
     else:
         cluster = _with_nodes(cluster, described, Outline(described.specs()), options)
     return with_assumed_storage(without_stray_pods(cluster))
@@ -71,7 +76,11 @@ def _may_be_on_aws(
 
 
 def _with_nodes(
-    cluster: Cluster, described: Descriptions, outline: Outline, options: Options
+    cluster: Cluster,
+    described: Descriptions,
+    outline: Outline,
+    options: Options,
+    replies: "Replies | None" = None,
 ) -> Cluster:
     fleet = build_fleet(
         described,
@@ -82,7 +91,20 @@ def _with_nodes(
         pods=cluster.pods,
         storage=cluster.storage,
     )
-    return _with_fleet(cluster, fleet)
+    cluster = _with_fleet(cluster, fleet)
+    configured = described.config.placement_groups
+    if replies is None and not configured and not _names_placement_groups(cluster):
+        return cluster
+    from bayplan.inputs.placement.attaching import with_placement
+
+    return with_placement(cluster, outline.specs, configured, replies)
+
+
+def _names_placement_groups(cluster: Cluster) -> bool:
+    keys = (*PLACEMENT_GROUP_KEYS, *PARTITION_KEYS)
+    return any(group.placement_group for group in cluster.node_groups) or any(
+        key in node.labels for node in cluster.nodes for key in keys
+    )
 
 
 def _from_objects(piles: Sorted, applied: Applied, version: KubernetesVersion | None) -> Cluster:

@@ -147,7 +147,12 @@ class _Joiner:
             elif name in self._dump.groups or (name in self._names and not spec.instance_types):
                 # Dumped members tell more about a new node than its type alone does.
                 sizes = GroupSpec(name, spec.source, spec.count, spec.max_count)
-                specs[name] = replace(sizes, subnets=spec.subnets)
+                specs[name] = replace(
+                    sizes,
+                    subnets=spec.subnets,
+                    placement_group=spec.placement_group,
+                    update_limit=spec.update_limit,
+                )
             elif types := spec.instance_types or self._types_in(name):
                 specs[name] = replace(spec, instance_types=types)
             elif spec.count != 0 or spec.max_count != 0:

@@ -21,7 +21,9 @@ from bayplan.inputs.nodes.slots import SlotRule, read_resources, read_slot_rule
 from bayplan.inputs.nodes.spec import GroupSpec
 from bayplan.model.frozen import EMPTY, FrozenDict, Value
 from bayplan.model.nodes import Taint
+from bayplan.model.placement import PlacementGroup
 from bayplan.model.quantity import CPU, MEMORY, MI, PODS, Units
+from bayplan.model.spelling import nearest
 
 API_VERSION = "bayplan/v1"
 
@@ -34,7 +36,7 @@ _GROUP_FIELDS = (
     *("managed", "volumeSize", "systemReserved", "kubeReserved", "evictionHard", "maxPods"),
     *("labels", "taints", "zones", "subnets", "placementGroup"),
 )
-_MOST_PARTITIONS = 7
+_STRATEGIES = ("cluster", "partition", "spread")
 
 
 class Config(Value, frozen=True):
@@ -47,6 +49,7 @@ class Config(Value, frozen=True):
     subnets: tuple[Field, ...] = ()
     """The list of each `Config` that has one."""
     memory_limit: float | None = None
+    placement_groups: FrozenDict[str, PlacementGroup] = EMPTY
 
 
 def read_configs(documents: Iterable[Document]) -> Config:
@@ -59,6 +62,7 @@ def read_configs(documents: Iterable[Document]) -> Config:
             FrozenDict(merged.cni | later.cni),
             merged.subnets + later.subnets,
             later.memory_limit or merged.memory_limit,
+            FrozenDict(merged.placement_groups | later.placement_groups),
         )
     return merged
 
@@ -67,7 +71,6 @@ def _read_config(root: Field) -> Config:
     root["apiVersion"].choice((API_VERSION,))
     root["kind"].choice(("Config",))
     root.refuse_unknown(_SECTIONS)
-    _check_placement_groups(root["placementGroups"])
     _check_waivers(root["waivers"])
     return Config(
         FrozenDict(_by_name(root["nodeGroups"])),
@@ -75,6 +78,7 @@ def _read_config(root: Field) -> Config:
         FrozenDict(root["cni"].entries()),
         (root["subnets"],) if root["subnets"].items() else (),
         _memory_limit(root["limits"]),
+        FrozenDict(_read_placement_groups(root["placementGroups"])),
     )
 
 
@@ -109,7 +113,7 @@ def amend(spec: GroupSpec, group: Field) -> GroupSpec:
         capacity=FrozenDict(capacity),
         kubelet=spec.kubelet.overlaid(kubelet),
         labels=FrozenDict(spec.labels | labels),
-        boot_labels=tuple(key for key in spec.boot_labels if key not in labels),
+        boot_labels=FrozenDict({k: v for k, v in spec.boot_labels.items() if k not in labels}),
         zones_implied=spec.zones_implied and not group["zones"],
         **{name: read(group[key]) for key, (name, read) in _REPLACED.items() if group[key]},
     )
@@ -168,16 +172,24 @@ _REPLACED: Mapping[str, tuple[str, Callable[[Field], Any]]] = {
 """A group's key, to the GroupSpec field that it replaces and its reader."""
 
 
-def _check_placement_groups(field: Field) -> None:
+def _read_placement_groups(field: Field) -> dict[str, PlacementGroup]:
+    groups: dict[str, PlacementGroup] = {}
     for group in field.items():
         group.refuse_unknown(("name", "strategy", "partitions"))
-        group["name"].required_text()
-        strategy = group["strategy"].choice(("cluster", "partition", "spread"))
-        partitions = group["partitions"]
+        name = group["name"].required_text()
+        if name in groups:
+            raise group["name"].error(f"repeats {name}, the name of an earlier group.")
+        strategy, partitions = _read_strategy(group["strategy"]), group["partitions"]
         if partitions and strategy != "partition":
             raise partitions.error("applies only to the partition strategy.")
-        if (partitions.count(least=1) or 0) > _MOST_PARTITIONS:
-            raise partitions.error(f"must be at most {_MOST_PARTITIONS}, EC2's limit for a zone.")
+        groups[name] = PlacementGroup(name, strategy, partitions.count(least=1), group.source)
+    return groups
+
+
+def _read_strategy(field: Field) -> str:
+    """EC2 adds strategies now and then, so only what looks like a slip is refused."""
+    word = field.text()
+    return word if word and not nearest(word, _STRATEGIES) else field.choice(_STRATEGIES)
 
 
 def _memory_limit(limits: Field) -> float | None:

@@ -9,7 +9,7 @@ from bayplan.inputs.nodes.setting import Setting
 from bayplan.inputs.nodes.spec import GroupSpec
 from bayplan.inputs.nodes.templates import group_templates, running_templates
 from bayplan.model.nodes import Node, NodeGroup
-from bayplan.model.spelling import counted, listed
+from bayplan.model.spelling import counted
 
 
 def plan_groups(
@@ -39,14 +39,13 @@ def _described(
         sentence = "Groups with fewer nodes in the dump than described are filled up: {}."
         setting.remarks.assume(sentence, f"{spec.name} by {counted(added, 'node')}")
     autoscaler = _autoscaler(spec, bool(members), autoscalers, setting)
-    if added or (autoscaler and templates):
-        _report_boot_labels(spec, templates, setting)
     return NodeGroup(
         spec.name,
         tuple(templates),
         autoscalers.max_size(spec.name) if spec.max_count is None else spec.max_count,
         autoscaler=autoscaler,
         placement_group=spec.placement_group,
+        max_unavailable=spec.update_limit.of(len(members) + added) if spec.update_limit else 1,
         source=spec.source,
     )
 
@@ -73,17 +72,3 @@ def _dumped(
     how_many = "any number of nodes" if max_count is None else "nodes, up to its maxSize,"
     setting.remarks.assume(f"cluster-autoscaler can add {how_many} like those in {{}}.", name)
     return NodeGroup(name, templates, max_count, autoscaler=CLUSTER_AUTOSCALER)
-
-
-def _report_boot_labels(spec: GroupSpec, templates: Sequence[Node], setting: Setting) -> None:
-    for key in dict.fromkeys(spec.boot_labels):
-        users = [workload.id for workload in setting.demand.users_of(key)]
-        if users and key not in templates[0].labels:
-            setting.remarks.not_modelled(
-                spec.id,
-                spec.source,
-                f"A script works out the label {key} at boot, so its planned nodes lack it, "
-                f"and the rules of {listed(users)} use it.",
-                "Add a dump of the running nodes, or give the label in a bayplan Config group of "
-                "the same name.",
-            )

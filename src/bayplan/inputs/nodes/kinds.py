@@ -11,16 +11,16 @@ from bayplan.model.version import KubernetesVersion
 
 AWS_LISTS = (
     *("Reservations", "Instances", "NetworkInterfaces", "Subnets", "AutoScalingGroups"),
-    *("AutoScalingInstances", "nodegroup"),
+    *("AutoScalingInstances", "nodegroup", "PlacementGroups", "PlacementGroup"),
 )
 """The keys under which AWS's replies hold their records."""
 
 _AWS_KEYS = frozenset(
     """AutoScalingGroupName AvailableIpAddressCount CidrBlock DesiredCapacity InstanceId
     InstanceType MaxSize NetworkInterfaceId PrivateIpAddress PrivateIpAddresses SubnetId
-    desiredSize nodegroupName""".split()  # noqa: SIM905
+    PartitionCount PartitionNumber desiredSize nodegroupName""".split()  # noqa: SIM905
 )
-_AWS_VALUE = re.compile(r"(?:subnet|eni|i)-[0-9a-f]{8,17}|[0-9.]{7,15}/[0-9]{2}")
+_AWS_VALUE = re.compile(r"(?:subnet|eni|pg|i)-[0-9a-f]{8,17}|[0-9.]{7,15}/[0-9]{2}")
 
 
 class _Metadata(msgspec.Struct):
@@ -78,10 +78,21 @@ def is_aws_output(document: Document) -> bool:
         return True
     if isinstance(data.get("nodegroup"), dict):
         return "nodegroupName" in data["nodegroup"]
+    if is_placement_group(data) or is_placement_group(data.get("PlacementGroup")):
+        return True
     # With renamed keys only the values tell. Unlike a chart's values, such a record is flat.
     return not any(isinstance(value, dict) for value in data.values()) and any(
         isinstance(value, str) and _AWS_VALUE.fullmatch(value) for value in data.values()
     )
+
+
+def is_placement_group(record: object) -> bool:
+    """A security group has a name and an id too, and so has an instance's placement."""
+    if not isinstance(record, dict) or record.keys() & {"InstanceId", "AvailabilityZone"}:
+        return False
+    described = record.keys() & {"Strategy", "PartitionCount"}
+    has_id = str(record.get("GroupId")).startswith("pg-")
+    return bool(described or has_id) if "GroupName" in record else bool(described and has_id)
 
 
 def stated_version(documents: Sequence[Document]) -> KubernetesVersion | None:

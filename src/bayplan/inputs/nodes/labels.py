@@ -24,6 +24,7 @@ PROVISIONER = "karpenter.sh/provisioner-name"
 ZONE_ID = "topology.k8s.aws/zone-id"
 LEGACY_INSTANCE_TYPE = "beta.kubernetes.io/instance-type"
 
+NEVER_JOINS = "kubelet will not start, so the nodes never join."
 RESERVED_PREFIX_HINT = "Use a prefix outside kubernetes.io and k8s.io, or node.kubernetes.io."
 
 _LEGACY_OS = "beta.kubernetes.io/os"

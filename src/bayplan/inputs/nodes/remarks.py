@@ -23,8 +23,11 @@ class Remarks:
             object, InputError(f"{error.cause} It is left out of the plan.", *error.args[1:])
         )
 
+    def warn(self, code: str, object: str, source: Source, message: str, fix: str) -> None:
+        self.add(Finding.at(source, "warning", code, object, message, fix))
+
     def not_modelled(self, object: str, source: Source, message: str, fix: str) -> None:
-        self.add(Finding.at(source, "warning", NOT_MODELLED, object, message, fix))
+        self.warn(NOT_MODELLED, object, source, message, fix)
 
     def assume(self, sentence: str, *subjects: str) -> None:
         """Each sentence is listed once, with all the subjects given for it in place of `{}`."""

@@ -1,9 +1,10 @@
 """One description of a node group, whether eksctl, a `Config` or `--nodes` gave it."""
 
+from bayplan.inputs.nodes.boot_labels import BootLabel
 from bayplan.inputs.nodes.eks import AL2023
 from bayplan.inputs.nodes.kubelet import Kubelet
 from bayplan.inputs.validation.syntax import label_key_problem
-from bayplan.model.frozen import EMPTY, Value
+from bayplan.model.frozen import EMPTY, FrozenDict, Value
 from bayplan.model.names import object_id
 from bayplan.model.nodes import Taint
 from bayplan.model.quantity import (
@@ -21,12 +22,25 @@ from bayplan.model.source import NOWHERE, Source
 MOST_NODES = 100_000
 STANDARD_RESOURCES = (CPU, MEMORY, EPHEMERAL_STORAGE, PODS)
 DEFAULT_VOLUME_GIB = 80
+MOST_AT_ONCE = 100
+"""EKS's limit on the nodes that an upgrade replaces at once."""
 
 
 class RunningInstance(Value, frozen=True):
     id: str
     type: str | None
     zone: str | None
+
+
+class UpdateLimit(Value, frozen=True):
+    """How many nodes a managed upgrade replaces at once."""
+
+    count: int | None = None
+    percentage: int | None = None
+
+    def of(self, size: int) -> int:
+        """A percentage is rounded up, which is the harder case for the cluster."""
+        return self.count or min(max(-(-size * (self.percentage or 0) // 100), 1), MOST_AT_ONCE)
 
 
 class GroupSpec(Value, frozen=True):
@@ -54,14 +68,17 @@ class GroupSpec(Value, frozen=True):
     max_pods_expression: str = ""
 
     labels: Labels = EMPTY
-    boot_labels: tuple[str, ...] = ()
-    """The keys of labels whose values a script works out at boot."""
+    boot_labels: FrozenDict[str, BootLabel] = EMPTY
+    """By key, the labels whose values a script works out at boot."""
     taints: tuple[Taint, ...] = ()
     zones: tuple[str, ...] = ()
     """Empty stands for the cluster's zones."""
     zones_implied: bool = False
     """`zones` are only those of its subnets, as far as eksctl's file gives them."""
     placement_group: str | None = None
+    efa: bool = False
+    """eksctl keeps such a group in one zone, and in a cluster placement group if it names none."""
+    update_limit: UpdateLimit | None = None
     subnets: tuple[str, ...] = ()
     """Their ids or names. Empty stands for any that suit."""
     private: bool | None = None

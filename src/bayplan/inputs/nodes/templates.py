@@ -49,7 +49,7 @@ def group_templates(spec: GroupSpec, members: Sequence[Node], setting: Setting) 
     zones = (spec.labels[ZONE],) if ZONE in spec.labels else spec.zones
     return [
         replace(shape, labels=FrozenDict(shape.labels | zonal | spec.labels))
-        for zone in zones or setting.geography.zones()
+        for zone in zones or setting.geography.zones()[: 1 if spec.efa else None]
         for zonal in [setting.geography.labels(zone, ec2=bool(spec.instance_types))]
     ]
 

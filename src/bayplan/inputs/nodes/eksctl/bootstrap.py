@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from bayplan.inputs.nodes import eks
+from bayplan.inputs.nodes.boot_labels import BootLabel
+from bayplan.inputs.nodes.eksctl.metadata import label_patterns
 from bayplan.inputs.nodes.eksctl.shell import Flag, is_known, kubelet_flags, with_sample_values
 from bayplan.inputs.nodes.fields import Field, FieldError
 from bayplan.inputs.nodes.kubelet import (
@@ -17,6 +19,7 @@ from bayplan.inputs.nodes.kubelet import (
     read_reserved,
 )
 from bayplan.inputs.nodes.labels import (
+    NEVER_JOINS,
     RESERVED_PREFIX_HINT,
     kubelet_may_set,
     label_problem,
@@ -27,7 +30,8 @@ from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.nodes.spec import GroupSpec
 from bayplan.model.frozen import FrozenDict
 
-_NEVER_JOINS = "kubelet will not start, so the nodes never join."
+_NODEADM_FOLDER = "/etc/eks/nodeadm.d"
+_BOOTSTRAP_SCRIPT = "/etc/eks/bootstrap.sh"
 _ZERO = FrozenDict(dict.fromkeys(RESERVABLE, 0))
 
 
@@ -38,7 +42,8 @@ def with_bootstrap(spec: GroupSpec, group: Field, remarks: Remarks) -> GroupSpec
     spec = _with_kubelet(spec, read_kubelet(group["kubeletExtraConfig"]))
     spec = _with_kubelet(spec, Kubelet(max_pods=group["maxPodsPerNode"].count()))
     for command in group["preBootstrapCommands"].items():
-        spec = _with_flags(spec, kubelet_flags(command.script()), command, remarks)
+        if not _is_for_another_family(spec, command, remarks):
+            spec = _with_script(spec, command, remarks)
     override = group["overrideBootstrapCommand"]
     if not override.script():
         return spec
@@ -52,7 +57,36 @@ def with_bootstrap(spec: GroupSpec, group: Field, remarks: Remarks) -> GroupSpec
             "preBootstrapCommands.",
         )
         remarks.invalid(spec.id, error)
-    return _with_flags(spec, kubelet_flags(override.script()), override, remarks)
+    return _with_script(spec, override, remarks)
+
+
+def _is_for_another_family(spec: GroupSpec, command: Field, remarks: Remarks) -> bool:
+    """Reports a command that hands kubelet's flags to a program which the image does not have."""
+    script = re.sub(r"(?m)^\s*#.*", "", command.script())
+    by_nodeadm, by_script = _NODEADM_FOLDER in script, _BOOTSTRAP_SCRIPT in script
+    if by_nodeadm == by_script or not kubelet_flags(script):
+        return False
+    if by_nodeadm and spec.ami_family in (eks.AL2, eks.UBUNTU):
+        cause = f"writes to {_NODEADM_FOLDER}, which only {eks.AL2023} reads"
+        fix = f"Set amiFamily: {eks.AL2023}."
+    elif by_script and spec.ami_family == eks.AL2023:
+        cause = f"relies on {_BOOTSTRAP_SCRIPT}, which on {eks.AL2023} only prints an error"
+        fix = f"Write the flags as a NodeConfig in {_NODEADM_FOLDER}."
+    else:
+        return False
+    message = f"{command} {cause}, so kubelet never gets the flags that it sets."
+    remarks.warn("ignored-setting", spec.id, command.source, message, fix)
+    return True
+
+
+def _with_script(spec: GroupSpec, script: Field, remarks: Remarks) -> GroupSpec:
+    spec = _with_flags(spec, kubelet_flags(script.script()), script, remarks)
+    understood = {
+        key: BootLabel(pattern, script.source)
+        for key, pattern in label_patterns(script.script()).items()
+        if key in spec.boot_labels and not label_problem(key, with_sample_values(pattern))
+    }
+    return replace(spec, boot_labels=FrozenDict(spec.boot_labels | understood))
 
 
 def _with_kubelet(spec: GroupSpec, later: Kubelet) -> GroupSpec:
@@ -114,15 +148,17 @@ def _with_label(spec: GroupSpec, pair: str, at: Field) -> tuple[GroupSpec, Field
         return spec, None
     if problem := label_problem(key, with_sample_values(value)):
         hint = "Join the parts of the value with '.' or '-'." if "/" in value else None
-        complaint = f"sets the label {pair}, which cannot be valid: {problem}. {_NEVER_JOINS}"
+        complaint = f"sets the label {pair}, which cannot be valid: {problem}. {NEVER_JOINS}"
         return spec, at.error(complaint, hint)
     if is_known(value):
         spec = replace(spec, labels=FrozenDict(spec.labels | {key: value}))
     elif key not in spec.labels:
-        spec = replace(spec, boot_labels=(*spec.boot_labels, key))
+        spec = replace(
+            spec, boot_labels=FrozenDict(spec.boot_labels | {key: BootLabel(value, at.source)})
+        )
     if kubelet_may_set(key):
         return spec, None
-    complaint = f"sets the label {key}, whose prefix is reserved. {_NEVER_JOINS}"
+    complaint = f"sets the label {key}, whose prefix is reserved. {NEVER_JOINS}"
     return spec, at.error(complaint, RESERVED_PREFIX_HINT)
 
 
@@ -131,7 +167,7 @@ def _with_taint(spec: GroupSpec, text: str, at: Field) -> tuple[GroupSpec, Field
         return spec, None
     taint = parse_taint(text)
     if problem := taint_problem(taint):
-        complaint = f"sets the taint {text}, which is not valid: {problem}. {_NEVER_JOINS}"
+        complaint = f"sets the taint {text}, which is not valid: {problem}. {NEVER_JOINS}"
         return spec, at.error(complaint)
     return replace(spec, taints=tuple(dict.fromkeys((*spec.taints, taint)))), None
 

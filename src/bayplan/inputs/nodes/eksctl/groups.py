@@ -13,7 +13,13 @@ from bayplan.inputs.nodes.eksctl.instance_selector import selected_types
 from bayplan.inputs.nodes.eksctl.network import Network, group_zones, named_subnets
 from bayplan.inputs.nodes.fields import Field, FieldError, suggestion
 from bayplan.inputs.nodes.remarks import Remarks
-from bayplan.inputs.nodes.spec import DEFAULT_VOLUME_GIB, GroupSpec, group_id
+from bayplan.inputs.nodes.spec import (
+    DEFAULT_VOLUME_GIB,
+    MOST_AT_ONCE,
+    GroupSpec,
+    UpdateLimit,
+    group_id,
+)
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.nodes import Taint
 from bayplan.model.version import KubernetesVersion
@@ -64,6 +70,8 @@ class GroupReader:
             zones=group_zones(group, self.name, self.network, self.remarks),
             zones_implied=not any(group[key].value for key in _LIMIT_ZONES),
             placement_group=self._placement_group(),
+            efa=bool(group["efaEnabled"].flag()),
+            update_limit=self._update_limit(),
             subnets=tuple(each.id or each.label for each in named_subnets(group, self.network)),
             private=bool(group["privateNetworking"].flag()),
         )
@@ -135,6 +143,25 @@ class GroupReader:
         if placement and not placement["groupName"].script():
             self._reject(placement.error("needs a groupName."))
         return placement["groupName"].script() or None
+
+    def _update_limit(self) -> UpdateLimit | None:
+        field = self.group["updateConfig"]
+        if not (self.managed and field):
+            return None
+        try:
+            limit = UpdateLimit(
+                field["maxUnavailable"].count(least=1),
+                field["maxUnavailablePercentage"].count(least=1),
+            )
+        except FieldError as error:
+            self._reject(error)
+            return None
+        if limit.count and limit.percentage:
+            complaint = "sets both maxUnavailable and maxUnavailablePercentage."
+            self._reject(field.error(complaint, "Keep one of them."))
+        elif (limit.count or limit.percentage or 0) > MOST_AT_ONCE:
+            self._reject(field.error(f"must give a figure of at most {MOST_AT_ONCE}."))
+        return limit
 
     def _automatic_labels(self) -> dict[str, str]:
         labels = {keys.EKSCTL_GROUP: self.name}

@@ -6,11 +6,12 @@ knows is left in the value as `${NAME}`, so the text around it can still be chec
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from bayplan.model.frozen import Value
 
 _COMMAND = re.compile(r"\$\([^()]*\)|`[^`]*`")
-_COMMAND_OUTPUT = "${COMMAND}"
+COMMAND_OUTPUT = "${COMMAND}"
 _VARIABLE = re.compile(r"\\?\$(?:\{(\w+)[^{}]*\}|(\w+))")
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+)?(\w+)=("[^"]*"|'[^']*'|\S*)\s*""")
 _FLAG = re.compile(
@@ -52,14 +53,15 @@ def kubelet_flags(script: str) -> list[Flag]:
 
 def _values(text: str) -> tuple[str, ...]:
     bare = re.sub(r"""["'\\]""", "", text).rstrip("];)")
-    if not _VARIABLE.search(bare):
-        bare = bare.rstrip("]}")
+    # Closing brackets belong to the JSON around the flag, except a variable's own.
+    end = max((found.end() for found in _VARIABLE.finditer(bare)), default=0)
+    bare = bare[:end] + bare[end:].rstrip("]}")
     return tuple(filter(None, bare.split(",")))
 
 
 def _expanded_lines(script: str) -> list[str]:
     lines = [
-        _without_commands(re.sub(r"(?:^|\s)#.*", "", line))
+        replace_commands(re.sub(r"(?:^|\s)#.*", "", line), lambda _: COMMAND_OUTPUT)
         for line in script.replace("\\\n", "").splitlines()
     ]
     assignments = [_ASSIGNMENT.fullmatch(line) for line in lines]
@@ -71,14 +73,15 @@ def _expanded_lines(script: str) -> list[str]:
         if found and times_set[found[1]] == 1:
             value = _substituted(found[2].strip("\"'"), variables)
             # A variable's own name says more in a message than `${COMMAND}` does.
-            if value != _COMMAND_OUTPUT and len(value) <= _LONGEST_VALUE:
+            if value != COMMAND_OUTPUT and len(value) <= _LONGEST_VALUE:
                 variables[found[1]] = value
     return expanded
 
 
-def _without_commands(line: str) -> str:
+def replace_commands(line: str, output_of: Callable[[str], str]) -> str:
+    """Swaps each `$(command)` for what stands for its output, innermost first."""
     for _ in range(_DEEPEST_NESTING):
-        line = _COMMAND.sub(_COMMAND_OUTPUT, line)
+        line = _COMMAND.sub(lambda found: output_of(found[0]), line)
     return line
 
 

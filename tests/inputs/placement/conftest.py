@@ -1,0 +1,3 @@
+from tests.inputs.network.conftest import load
+
+__all__ = ["load"]
