@@ -1,0 +1,5 @@
+# eksctl's file names the placement group but not its strategy.
+apiVersion: bayplan/v1
+kind: Config
+placementGroups:
+- {name: edge, strategy: partition, partitions: 7}
