@@ -174,3 +174,25 @@ def test_the_summary_counts_the_pods_that_a_stateful_set_holds_back():
     reply = b.plan(b.config(group()), b.stateful_set("db", 4, cpu=3))
 
     assert "1 of 4 pods placed; 3 wait for a node" in reply.answers[1].summary
+
+
+@pytest.mark.parametrize(("strategy", "waiting"), [("spread", 1), ("partition", 3)])
+def test_a_spread_placement_group_grows_to_seven_in_a_zone_and_no_further(strategy, waiting):
+    group = {
+        "name": "web",
+        "count": 6,
+        "autoscaled": True,
+        "capacity": {"cpu": 4, "memory": "8Gi"},
+        "zones": ["a"],
+        "placementGroup": "racks",
+    }
+    config = {
+        "apiVersion": "bayplan/v1",
+        "kind": "Config",
+        "nodeGroups": [group],
+        "placementGroups": [{"name": "racks", "strategy": strategy}],
+    }
+
+    (web,) = b.plan(config, b.deployment("web", 9, cpu=3)).workloads
+
+    assert (web.placed, web.waiting_for_node) == (6, waiting)

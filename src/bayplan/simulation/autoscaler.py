@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from bayplan.model.nodes import Node, NodeGroup
+from bayplan.model.placement import MOST_IN_A_ZONE
 from bayplan.model.quantity import PODS
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.growth import new_node
@@ -26,6 +27,9 @@ class Autoscaler:
         self.groups = [group for group in install.cluster.node_groups if group.autoscaler]
         self._offers = [(group, each) for group in self.groups for each in group.templates]
         self._daemons = [c for c in install.queue if c.workload.kind == "DaemonSet"]
+        self._spread_groups = {
+            each.name for each in install.cluster.placement_groups if each.strategy == "spread"
+        }
         self._members = Counter(node.group for node in install.cluster.nodes)
         self._capacity: dict[str | None, Counter[str]] = {g.name: Counter() for g in self.groups}
         for node in install.cluster.nodes:
@@ -38,7 +42,7 @@ class Autoscaler:
 
     def add_one_of_each(self) -> range:
         """A node for every template, to see what they would make of a pod. Returns their rows."""
-        numbered = enumerate(self._offers, len(self.added) + 1)
+        numbered = enumerate(self._offers, len(self._state.nodes) + 1)
         return self._state.add_nodes(new_node(*offer, number) for number, offer in numbered)
 
     def grow(self) -> None:
@@ -94,7 +98,7 @@ class Autoscaler:
         """Keeps the node if the pod fits once the node has its daemons."""
         journal = self._state.journal
         mark = journal.mark()
-        (row,) = self._state.add_nodes([new_node(group, template, len(self.added) + 1)])
+        (row,) = self._state.add_nodes([new_node(group, template, len(self._state.nodes) + 1)])
         self._install.settle(self._daemons, preempt=False)
         self._install.scheduler.schedule([pod], preempt=False)
         if pod.row == UNPLACED:
@@ -121,8 +125,15 @@ class Autoscaler:
     def _has_room(self, group: NodeGroup, template: Node) -> bool:
         if group.max_count is not None and self._members[group.name] >= group.max_count:
             return False
+        if group.placement_group in self._spread_groups and self._zone_is_full(group, template):
+            return False
         held = self._capacity[group.name]
         return all(held[r] + template.capacity.get(r, 0) <= n for r, n in group.limits.items())
+
+    def _zone_is_full(self, group: NodeGroup, template: Node) -> bool:
+        in_zone = (node.placement for node in self._state.nodes if node.zone == template.zone)
+        members = sum(each is not None and each.group == group.placement_group for each in in_zone)
+        return members >= MOST_IN_A_ZONE
 
 
 def _limit_spent_per_pod(shape: Shape, pods: int, offer: Offer) -> float:

@@ -18,7 +18,10 @@ MOST_ADDED_NODES = 20_000
 def new_node(group: NodeGroup, template: Node, number: int) -> Node:
     name = f"{group.name}-new-{number}"
     labels = FrozenDict({**template.labels, HOSTNAME: name})
-    return replace(template, name=name, labels=labels, group=group.name)
+    placement = template.placement
+    if placement is not None and placement.rack == template.name:
+        placement = replace(placement, rack=name)  # in a spread group, each is its own rack
+    return replace(template, name=name, labels=labels, group=group.name, placement=placement)
 
 
 def grow_to_maximum(install: Install) -> bool:
@@ -47,14 +50,18 @@ def _to_fill(group: NodeGroup, nodes: Sequence[Node]) -> Iterator[Node]:
 def further_nodes(
     group: NodeGroup, nodes: Sequence[Node], count: int, first: int = 1
 ) -> Iterator[Node]:
-    """Auto Scaling keeps a group even across its zones, and a zone across its subnets."""
+    """Auto Scaling keeps a group even across its zones, and a zone across subnets and racks."""
     members = [node for node in nodes if node.group == group.name]
     in_zone = Counter(node.zone for node in members)
     in_subnet = Counter(map(_subnet, members))
+    in_rack = Counter(node.rack for node in members)
     for number in range(first, first + count):
-        template = min(group.templates, key=lambda t: (in_zone[t.zone], in_subnet[_subnet(t)]))
+        template = min(
+            group.templates, key=lambda t: (in_zone[t.zone], in_subnet[_subnet(t)], in_rack[t.rack])
+        )
         in_zone[template.zone] += 1
         in_subnet[_subnet(template)] += 1
+        in_rack[template.rack] += 1
         yield new_node(group, template, number)
 
 

@@ -44,6 +44,8 @@ def outline_of(rollout: Rollout, probe: SimPod) -> Outline:
         layers = list(_layers(overlapping))
         state.unplace_all(leaving)
         cycle = controller.plane.scheduler.cycle(_without_own_claims(probe, rollout))
+        if kind == "daemons":
+            cycle.checks = [check for check in cycle.checks if not _spares_daemons(check)]
         rules = _Rules(cycle, _one_shape(overlapping, cycle))
         reach = _reach(rollout, leaving, probe) if kind == "ordered" and probe.claims else ()
         rooms = rules.rooms(layers, wanted)
@@ -94,6 +96,13 @@ def _by_row(pods: list[SimPod], node_count: int) -> Ints:
 def _without_own_claims(probe: SimPod, rollout: Rollout) -> SimPod:
     claims = probe.shape.template.claims if isinstance(rollout, StatefulSetUpdate) else probe.claims
     return replace(probe, claims=claims, only_node=None)
+
+
+def _spares_daemons(check: Check) -> bool:
+    """A daemon's affinity names its one node, so a spread that honours it has a single domain."""
+    if not isinstance(check, TooSkewed):
+        return False
+    return check.constraint.honor_node_affinity and check.constraint.min_domains == 1
 
 
 def _one_shape(old: list[SimPod], cycle: Cycle) -> Shape | None:
