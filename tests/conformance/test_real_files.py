@@ -127,7 +127,7 @@ def test_argo_cds_haproxy_needs_a_fourth_node_to_be_updated(shared, nodes, finis
     haproxy = "deployment/default/argocd-redis-ha-haproxy"
 
     alone = json.loads(run("rollout", haproxy, *arguments).stdout)
-    among = json.loads(run("plan", *arguments).stdout)
+    among = json.loads(run("plan", *arguments, "--only", "rules,fit,rollout").stdout)
 
     assert alone["finishes"] == finishes
     assert serious(alone) == serious(among) == [("rollout-stuck", haproxy)][: finishes == "never"]

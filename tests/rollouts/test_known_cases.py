@@ -39,7 +39,7 @@ def test_each_worst_case_is_exact(case, target, finishes, peak, final, skews):
     ],
 )
 def test_plan_finds_the_same(case, finishes, peak_bound, found, words):
-    reply = bayplan.plan(bayplan.load(CASES / f"{case}.yaml"))
+    reply = bayplan.plan(bayplan.load(CASES / f"{case}.yaml"), only=("fit", "rollout"))
 
     (figures,) = reply.rollouts
     assert (figures.finishes, figures.peak_pods_per_node.bound) == (finishes, peak_bound)

@@ -96,6 +96,19 @@ def test_daemons_are_replaced_a_few_nodes_at_a_time(surge, unavailable, serving,
     assert (exactly(reply.peak_pods_per_node), exactly(reply.final_pods_per_node)) == (peak, 1)
 
 
+@pytest.mark.parametrize(
+    ("policy", "zones", "finishes"),
+    [("Honor", ("a1", "a2", "a3", "b1"), "always"), ("Ignore", ("a1", "b1"), "unknown")],
+)
+def test_a_daemons_spread_rule_binds_only_if_it_ignores_affinity(policy, zones, finishes):
+    rule = b.spread(b.ZONE, "agent", nodeAffinityPolicy=policy)
+    daemon = agent(1, 0, topologySpreadConstraints=[rule])
+
+    reply = rollout(*b.zoned(*zones), daemon, target="ds/agent")
+
+    assert (reply.finishes, reply.findings) == (finishes, ())
+
+
 def test_a_bigger_daemon_sticks_on_the_one_full_node():
     dump = [*live(b.daemon_set(cpu=1), "n1", "n2", "n3"), b.running("hog", "n2", cpu=3)]
 

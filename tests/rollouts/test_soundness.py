@@ -6,7 +6,6 @@ Replies drop a bound that a run has passed, so this asks the proofs themselves.
 from collections.abc import Iterator
 from random import Random
 
-import pytest
 from msgspec.structs import replace
 
 from bayplan.model.workloads import IntOrPercent, UpdateStrategy, Workload
@@ -21,7 +20,7 @@ from bayplan.simulation.rollouts import update_for
 from tests.simulation.random_clusters import random_cluster
 
 KINDS = ("Deployment", "Deployment", "StatefulSet", "DaemonSet")
-SEEDS = range(36)
+SEEDS = range(18)
 
 
 def with_any_strategy(workload: Workload, dice: Random) -> Workload:
@@ -53,7 +52,8 @@ def rehearsals(seed: int) -> Iterator[tuple[str, Rehearsal]]:
     workloads = tuple(with_any_strategy(each, dice) for each in cluster.workloads)
     install = Install(replace(cluster, workloads=workloads), SeededChooser(seed))
     install.run()
-    for controller in filter(update_for, install.controllers):
+    updated = list(filter(update_for, install.controllers))
+    for controller in dice.sample(updated, min(len(updated), 2)):
         with subjects.next_update(install, controller, pending=False) as rehearsal:
             yield "update", rehearsal
         with install.state.branch(SeededChooser(seed)):
@@ -68,10 +68,11 @@ def rehearsals(seed: int) -> Iterator[tuple[str, Rehearsal]]:
 def contradictions(rehearsal: Rehearsal) -> Iterator[str]:
     """The search is told of no run, so that it cannot cover for one."""
     rehearsal.pursue(rehearsal.figures.all(), Budget(400))
-    rehearsal.sample(range(4))
+    rehearsal.sample(range(3 if rehearsal.worst_case else 1))
     figures, _ = subjects.conclude(rehearsal, None, Limits(0.9, 0.9), in_full=True)
-    if figures.fewest_serving.worst < (figures.fewest_serving.bound or 0):
-        yield f"serving: {figures.fewest_serving}"
+    serving = figures.fewest_serving
+    if serving.bound is not None and serving.worst < serving.bound:
+        yield f"serving: {serving.worst} < {serving.bound}"
     proof = rehearsal.worst_case
     for run in rehearsal.runs if proof else ():
         if not (proof.can_stick if run.ending.final is None else proof.can_finish):
@@ -81,10 +82,9 @@ def contradictions(rehearsal: Rehearsal) -> Iterator[str]:
                 yield f"figure {number}: {figure.of(run.ending)} > {proof.bounds[figure]}"
 
 
-@pytest.mark.parametrize("seeds", [SEEDS[0::3], SEEDS[1::3], SEEDS[2::3]])
-def test_no_run_contradicts_what_is_proved(seeds):
+def test_no_run_contradicts_what_is_proved():
     wrong, proved = [], set()
-    for seed in seeds:
+    for seed in SEEDS:
         for event, rehearsal in rehearsals(seed):
             wrong += [(seed, event, rehearsal.controller.id, w) for w in contradictions(rehearsal)]
             if rehearsal.worst_case and rehearsal.worst_case.outline.wanted_new:

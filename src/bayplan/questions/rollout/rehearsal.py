@@ -11,8 +11,8 @@ from bayplan.model.rollout_results import Finishes
 from bayplan.questions.budget import Budget
 from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass, cause_of_forbidden
 from bayplan.questions.rollout.figures import Ending, Figure, Figures, figures_for
-from bayplan.questions.rollout.worst.extraction import NoOutlineError, outline_of
-from bayplan.questions.rollout.worst.finishing import fewest_to_block
+from bayplan.questions.rollout.outlining import sound_outline
+from bayplan.questions.rollout.worst.extraction import NoOutlineError
 from bayplan.questions.rollout.worst.outline import Outline
 from bayplan.questions.rollout.worst.replay import ScriptedChooser, replay
 from bayplan.questions.rollout.worst.worst_case import WorstCase
@@ -22,7 +22,6 @@ from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.install import Install
 from bayplan.simulation.rollouts import Begin
 from bayplan.simulation.rollouts.rollout import Rollout, Step
-from bayplan.simulation.rollouts.scaling import Scaling
 from bayplan.simulation.rollouts.timeline import play
 from bayplan.simulation.scheduler.failure import Failure
 from bayplan.simulation.state.pods import UNPLACED, Shape, SimPod
@@ -133,7 +132,8 @@ class Rehearsal:
             return "sometimes"
         if not self.may_stick and not stuck:
             return "always"
-        return "never" if stuck and (self.cannot_move or (proof and not proof.can_finish)) else "unknown"
+        is_hopeless = stuck and (self.cannot_move or (proof and not proof.can_finish))
+        return "never" if is_hopeless else "unknown"
 
     def _probe(self) -> SimPod | None:
         """A new pod to ask the checks about. None if the scheduler would never see one."""
@@ -153,36 +153,10 @@ class Rehearsal:
 
     def _outline(self, probe: SimPod | None) -> Outline | None:
         try:
-            if probe is None:
-                raise NoOutlineError("its new pods do not reach the scheduler")
-            start = self.unstarted
-            if isinstance(start, Scaling) and start.wanted_new and start.may_be_unavailable:
-                raise NoOutlineError("it both fills gaps in its ordinals and removes pods")
-            outline = outline_of(start, probe)
-            self._rule_out_preemption(outline, probe)
+            return sound_outline(self.unstarted, probe)
         except NoOutlineError as error:
             self.unproved_because = str(error)
             return None
-        return outline
-
-    def _rule_out_preemption(self, outline: Outline, probe: SimPod) -> None:
-        """It plays no part if a pod always has a node, or if no victim would give it more room."""
-        state, priority = self.state, probe.shape.priority
-        may_preempt = probe.shape.template.preemption_policy != "Never"
-        if not (may_preempt and state.holds_pods_below(priority)) or _always_has_a_node(outline):
-            return
-        own = set(self.controller.pods)
-        lower = (shape for shape in state.census.shapes.all if shape.priority < priority)
-        victims = [pod for shape in lower for pod in shape.placed]
-        with state.journal.trial():
-            state.unplace_all(pod for pod in victims if pod not in own)
-            emptied = outline_of(self.unstarted, probe)
-        counts = (
-            a.others.tolist() != b.others.tolist()
-            for a, b in zip(outline.spreads, emptied.spreads, strict=True)
-        )
-        if (emptied.rooms != outline.rooms).any() or any(counts) or not own.isdisjoint(victims):
-            raise NoOutlineError("its pods can preempt others")
 
     def _run_of(self, rollout: Rollout) -> Run:
         final = +rollout.live if rollout.is_finished else None
@@ -207,12 +181,6 @@ class Rehearsal:
         failure = Failure(scheduler.cycle(pod))
         cause, message = cause_of(failure), failure.message
         return Blocker(cause, message, updated, serving, new_node_would_take(self.install, pod))
-
-
-def _always_has_a_node(outline: Outline) -> bool:
-    if outline.kind == "daemons":
-        return bool(outline.rooms[-1 if outline.surge else 0][outline.old > 0].all())
-    return fewest_to_block(outline) >= 2 * outline.wanted_new
 
 
 def new_node_would_take(install: Install, pod: SimPod) -> bool:

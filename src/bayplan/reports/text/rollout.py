@@ -12,7 +12,7 @@ _VERDICTS = {
     "always": Styled("always finishes", "bold green"),
     "sometimes": Styled("can stick", "bold yellow"),
     "never": Styled("never finishes", "bold red"),
-    "unknown": Styled("is not proved to finish", "bold yellow"),
+    "unknown": Styled("not proved to finish", "bold yellow"),
 }
 
 _Format = Callable[[float], str]
