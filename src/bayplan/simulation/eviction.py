@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bayplan.model.workloads import PodDisruptionBudget
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.install import Install
+from bayplan.simulation.node_loss import replace_pods
 from bayplan.simulation.scheduler.plugins.node_unschedulable import CORDON
 from bayplan.simulation.state.budgets import Health
 from bayplan.simulation.state.cluster_state import ClusterState
@@ -31,17 +32,17 @@ class Drained(NamedTuple):
     evicted: list[SimPod]
     denial: Denial | None
     owners: list[Controller]
-    """Of the pods that were evicted."""
+    """Of the pods that were evicted, and of any that their replacements preempted."""
 
 
 def denial_for(pod: SimPod, state: ClusterState) -> Denial | None:
-    budgets = state.budgets.covering(pod.shape)
+    budgets = sorted(state.budgets.covering(pod.shape), key=lambda budget: budget.name)
     if not budgets or pod.terminating:
         return None
     health = state.budgets.health(budgets[0])
     if len(budgets) > 1:
         return Denial(pod, budgets, health, _SEVERAL)
-    is_intact = health.healthy >= health.desired > 0
+    is_intact = health.is_countable and health.healthy >= health.desired > 0
     if not pod.ready and (budgets[0].always_evict_unhealthy or is_intact):
         return None
     return None if health.allowed else Denial(pod, budgets, health, _VIOLATES)
@@ -63,7 +64,7 @@ def drain(install: Install, row: int, owner_of: dict[str | None, Controller]) ->
     evicted: list[SimPod] = []
     owners: dict[Controller, None] = {}
     # The pods are listed once, so a replacement that tolerates the cordon may come back and stay.
-    listed = [pod for pod in state.pods_on[row] if _is_drained(pod)]
+    listed = sorted(filter(_is_drained, state.pods_on[row]), key=lambda pod: pod.id)
     while True:
         before, denials = len(evicted), []
         for pod in [pod for pod in listed if pod.exists]:
@@ -78,7 +79,7 @@ def drain(install: Install, row: int, owner_of: dict[str | None, Controller]) ->
                 owners[owner_of[pod.workload]] = None
         if len(evicted) == before:
             return Drained(evicted, denials[0] if denials else None, list(owners))
-        install.settle(list(owners))
+        owners.update(dict.fromkeys(replace_pods(install, list(owners), owner_of)))
 
 
 def _is_drained(pod: SimPod) -> bool:

@@ -1,6 +1,6 @@
 """What the control plane does when nodes stop answering, and when they are then deleted."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 
 from msgspec.structs import replace
@@ -34,6 +34,20 @@ def _stays_for_good(pod: SimPod) -> bool:
         (each for each in pod.shape.template.tolerations if each.tolerates(_EVICTING)), None
     )
     return used is not None and used.seconds is None
+
+
+def replace_pods(
+    install: Install, controllers: Sequence[Controller], owner_of: Mapping[str | None, Controller]
+) -> list[Controller]:
+    """Lets them make up their counts. Returns them, and the owners of the pods they preempt."""
+    preempted, involved = install.scheduler.preempted, dict.fromkeys(controllers)
+    while controllers:
+        seen = len(preempted)
+        install.settle(controllers)
+        victims = dict.fromkeys(event.victim.workload for event in preempted[seen:])
+        controllers = [owner_of[each] for each in victims if each in owner_of]
+        involved.update(dict.fromkeys(controllers))
+    return list(involved)
 
 
 def without_live_node(controller: Controller, dead: Collection[int]) -> int:

@@ -1,27 +1,21 @@
-"""Drains nodes on the engine, and says in plain words what stopped one."""
+"""Drains nodes on the engine, letting an autoscaler help, and keeps what stood in the way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from bayplan.model.findings import Finding
+from msgspec.structs import replace
+
+from bayplan.model.frozen import FrozenDict
+from bayplan.model.names import HOSTNAME
+from bayplan.model.nodes import Node
 from bayplan.model.outage_results import NodeDrain
-from bayplan.model.source import Source
-from bayplan.model.spelling import counted, listed
-from bayplan.questions.outage.recovery import owners, why_missing
+from bayplan.questions.drain.obstacles import Obstacle, held_back, stranded
+from bayplan.questions.outage.recovery import owners
 from bayplan.simulation.autoscaler import Autoscaler
 from bayplan.simulation.controllers.base import Controller
-from bayplan.simulation.eviction import Denial, Drained, drain
+from bayplan.simulation.eviction import Drained, drain
 from bayplan.simulation.install import Install
 from bayplan.simulation.node_loss import with_groups_outside, without_live_node
-
-
-class Obstacle(NamedTuple):
-    object: str
-    source: Source
-    text: str
-    fix: str | None
-    blocks: bool = True
-    """Otherwise the node empties, and leaves pods with nowhere to go."""
 
 
 class Outcome(NamedTuple):
@@ -34,20 +28,23 @@ class Drainer:
     def __init__(self, install: Install) -> None:
         self._install = install
         self._owner_of = owners(install)
-        self._missing = {each: without_live_node(each, ()) for each in self._owner_of.values()}
+        self._missing_at_start = {c: without_live_node(c, ()) for c in self._owner_of.values()}
+        self._missing = dict(self._missing_at_start)
+        """As of the last drain, so that no node is blamed for the pods of an earlier one."""
 
     def drain(self, row: int) -> Outcome:
         """For a cordoned node. The state is left as the drain leaves it."""
-        install, name = self._install, self._install.state.nodes[row].name
-        drained, grew = drain(install, row, self._owner_of), False
-        while self._short(drained.owners) and self._grow():
-            again, grew = drain(install, row, self._owner_of), True
-            everyone = list(dict.fromkeys(drained.owners + again.owners))
-            drained = Drained(drained.evicted + again.evicted, again.denial, everyone)
+        install = self._install
+        drained, grew = self._drain_and_grow(row)
         short, denial = self._short(drained.owners), drained.denial
-        obstacles = [self._held_back(denial)] if denial else list(self._stranded(short))
+        if denial:
+            obstacles = [held_back(denial, drained.evicted, install, self._owner_of)]
+        else:
+            obstacles = [
+                stranded(c, n, install) for c, n in short.items() if not c.workload.assumed
+            ]
         node = NodeDrain(
-            name=name,
+            name=install.state.nodes[row].name,
             drains=denial is None,
             evicted=len(drained.evicted),
             stranded=sum(short.values()),
@@ -56,70 +53,45 @@ class Drainer:
             refusal=denial.message if denial else None,
             cause=obstacles[0].text if obstacles else None,
         )
-        for controller, count in short.items():
-            self._install.state.journal.put(
-                self._missing, controller, self._missing[controller] + count
-            )
+        self._take_stock(drained.owners)
         return Outcome(node, obstacles, grew)
+
+    def retry(self) -> set[str]:
+        """Offers the nodes as they now are to stranded pods. Returns the workloads still short."""
+        before = self._missing_at_start
+        short = [each for each, count in self._missing.items() if count > before[each]]
+        self._install.settle(short)
+        self._take_stock(short)
+        return {each.id for each in short if self._missing[each] > before[each]}
+
+    def _drain_and_grow(self, row: int) -> tuple[Drained, bool]:
+        drained, grew = drain(self._install, row, self._owner_of), False
+        while (drained.denial or self._short(drained.owners)) and self._grow():
+            again, grew = drain(self._install, row, self._owner_of), True
+            everyone = list(dict.fromkeys(drained.owners + again.owners))
+            drained = Drained(drained.evicted + again.evicted, again.denial, everyone)
+        return drained, grew
+
+    def _take_stock(self, controllers: Sequence[Controller]) -> None:
+        for each in controllers:
+            self._install.state.journal.put(self._missing, each, without_live_node(each, ()))
 
     def _short(self, controllers: Sequence[Controller]) -> dict[Controller, int]:
         more = {c: without_live_node(c, ()) - self._missing[c] for c in controllers}
         return {controller: count for controller, count in more.items() if count > 0}
 
     def _grow(self) -> bool:
-        install = self._install
+        install, state = self._install, self._install.state
         if not any(group.autoscaler for group in install.cluster.node_groups):
             return False
-        before = len(install.state.nodes)
+        before = len(state.nodes)
         Autoscaler(with_groups_outside(install, "", ())).grow()
-        return len(install.state.nodes) > before
-
-    def _held_back(self, denial: Denial) -> Obstacle:
-        budget, health = denial.budgets[0], denial.health
-        if len(denial.budgets) > 1:
-            names = listed(each.name for each in denial.budgets)
-            text = f"{denial.pod.id} is under the budgets {names}, and eviction supports only one."
-            return Obstacle(budget.id, budget.source, text, "Make their selectors disjoint.")
-        start = f"Budget {budget.name} refuses to let {denial.pod.id} go"
-        if not health.is_countable:
-            text = f"{start}: its pods' owner has no replica count to measure it against."
-            return Obstacle(budget.id, budget.source, text, "Use a whole-number minAvailable.")
-        text = f"{start}: it needs {health.desired} healthy and has {health.healthy}"
-        ids = {pod.workload for pod in self._install.state.budgets.pods_of(budget)}
-        covered = (self._owner_of[each] for each in sorted(ids & self._owner_of.keys(), key=str))
-        if lame := next((each for each in covered if without_live_node(each, ())), None):
-            cause = why_missing(lame, self._install)
-            which = "the replacement for an evicted pod" if self._short([lame]) else "a replica"
-            text += f", since {which} of {lame.id} cannot be placed. {cause.text}"
-            return Obstacle(lame.id, lame.workload.source_of(cause.rule or ""), text, cause.fix)
-        fix = "Allow one disruption, as with maxUnavailable: 1, or add a replica."
-        return Obstacle(budget.id, budget.source, f"{text}.", fix)
-
-    def _stranded(self, short: dict[Controller, int]) -> Iterator[Obstacle]:
-        for controller, count in short.items():
-            if not controller.workload.assumed:
-                cause = why_missing(controller, self._install)
-                left = f"{counted(count, 'pod')} of {controller.id} {'is' if count == 1 else 'are'}"
-                text = f"{left} left without a node. {cause.text}"
-                source = controller.workload.source_of(cause.rule or "")
-                yield Obstacle(controller.id, source, text, cause.fix, blocks=False)
+        if added := range(before, len(state.nodes)):
+            state.change_nodes({row: named_for_row(state.nodes[row], row) for row in added})
+        return bool(added)
 
 
-def findings_of(outcomes: Sequence[Outcome], *, stranded_too: bool) -> Iterator[Finding]:
-    """One for each budget or workload, however many nodes it holds up."""
-    nodes: dict[tuple[str, bool], list[tuple[NodeDrain, Obstacle]]] = {}
-    for node, obstacles, _ in outcomes:
-        for each in obstacles:
-            if each.source.file and (each.blocks or stranded_too):
-                nodes.setdefault((each.object, each.blocks), []).append((node, each))
-    for (owner, blocks), found in nodes.items():
-        (node, obstacle), names = found[0], listed(each.name for each, _ in found)
-        opening = f"Draining {names} {'sticks' if blocks else 'finishes, but at a cost'}."
-        code = "drain-blocked" if blocks else "no-recovery"
-        text = f"{opening} {obstacle.text}"
-        yield Finding.at(obstacle.source, "warning", code, owner, text, obstacle.fix, node.refusal)
-    if grown := [outcome.node.name for outcome in outcomes if outcome.needed_new_nodes]:
-        text = f"Draining {listed(grown)} waits for a node, which the autoscaler can add."
-        yield Finding(
-            code="waits-for-node", severity="note", object=f"node/{grown[0]}", message=text
-        )
+def named_for_row(node: Node, row: int) -> Node:
+    """Each round of growth numbers its nodes from 1, and no two nodes may share a hostname."""
+    name = f"{node.group}-added-{row + 1}"
+    return replace(node, name=name, labels=FrozenDict({**node.labels, HOSTNAME: name}))

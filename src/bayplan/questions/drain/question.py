@@ -7,10 +7,11 @@ from bayplan.model.findings import Finding
 from bayplan.model.results import Drain
 from bayplan.model.spelling import counted, listed, nearest
 from bayplan.questions.budget import Budget
-from bayplan.questions.drain.draining import Drainer, Outcome, findings_of
+from bayplan.questions.drain.draining import Drainer, Outcome
+from bayplan.questions.drain.findings import findings_of
 from bayplan.questions.drain.upgrade import GroupUpgrade
 from bayplan.questions.fit import findings as fit
-from bayplan.questions.study import Study, Verdict, in_order, is_complete, status_of
+from bayplan.questions.study import Study, Verdict, in_order, is_complete
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.eviction import cordon
 
@@ -18,7 +19,8 @@ EVICTIONS_IN_A_PLAN = 2_000
 
 _CONDITION = (
     "A drain ignores DaemonSets, deletes emptyDir data and pods with no controller, and waits for "
-    "replacements, which become Ready. Each drain is one seeded run."
+    "replacements, which become Ready. Pods whose owners are not in the input are not replaced. "
+    "Each drain is one seeded run."
 )
 
 
@@ -40,13 +42,15 @@ def ask(study: Study) -> Verdict:
     found = list(findings_of(outcomes, stranded_too=False))
     assumptions = [_CONDITION]
     if untried := len(rows) - len(affordable):
-        assumptions.append(f"For speed, {counted(untried, 'node')} with budgets were not drained.")
-    stuck = sum(not outcome.node.drains for outcome in outcomes)
-    summary = f"{stuck:,} of {counted(len(study.cluster.nodes), 'node')} cannot be drained"
-    status = "warn" if stuck else "unknown" if untried else status_of(found)
-    return Verdict(
-        status, summary if stuck else "no budget holds a node up", found, tuple(assumptions)
-    )
+        assumptions.append(f"For speed, no drain is played for {counted(untried, 'node')}.")
+    if stuck := sum(not outcome.node.drains for outcome in outcomes):
+        of = counted(len(study.cluster.nodes), "node")
+        summary = f"{'at least ' * bool(untried)}{stuck:,} of {of} cannot be drained"
+        return Verdict("warn", summary, found, tuple(assumptions))
+    if untried:
+        summary = f"no budget holds up the {counted(len(affordable), 'node')} tried"
+        return Verdict("unknown", summary, found, tuple(assumptions))
+    return Verdict("ok", "no budget holds a node up", found, tuple(assumptions))
 
 
 def _one_at_a_time(study: Study, rows: Sequence[int]) -> Iterator[Outcome]:
@@ -102,5 +106,5 @@ def _row_of(study: Study, name: str) -> int:
     if row is None:
         near = nearest(name, known)
         hint = f" Did you mean {near}?" if near else ""
-        raise UsageError(f"there is no node {name}.{hint} There are {listed(known, most=20)}")
+        raise UsageError(f"there is no node {name}.{hint} The input has {listed(known, most=20)}")
     return row

@@ -11,7 +11,7 @@ from bayplan.model.placement import MOST_IN_A_ZONE
 from bayplan.model.spelling import counted, listed
 from bayplan.questions.addresses.survey import Moment
 from bayplan.questions.addresses.tables import subnet_loads
-from bayplan.questions.drain.draining import Drainer, Outcome
+from bayplan.questions.drain.draining import Drainer, Outcome, named_for_row
 from bayplan.questions.study import Study
 from bayplan.simulation.eviction import cordon
 from bayplan.simulation.growth import further_nodes
@@ -26,7 +26,7 @@ class GroupUpgrade:
         self._old = [row for row, node in enumerate(self._state.nodes) if node.group == name]
         zones = {template.zone for template in self._group.templates}
         self._added = max(2 * len(zones), self._group.max_unavailable)
-        self._launched = 0
+        self._peak_nodes = 0
         self._peak_addresses: Counter[str] = Counter()
         self._starved: set[str] = set()
         self._peak_by_zone: Counter[str | None] = Counter()
@@ -34,7 +34,6 @@ class GroupUpgrade:
 
     def run(self) -> Upgrade:
         self._launch(self._added)
-        peak_nodes = len(self._state.nodes.row_of)
         cordon(self._state, self._old)
         drainer = Drainer(self._study.install)
         for done, row in enumerate(self._old):
@@ -46,11 +45,14 @@ class GroupUpgrade:
             self._state.remove_node(row)
             # Auto Scaling replaces each old node, until only the extra ones are left to go.
             self._launch(int(len(self._old) - done > self._added))
+            drainer.retry()
+        still_short = drainer.retry()
+        self.outcomes = [_as_it_ends(outcome, still_short) for outcome in self.outcomes]
         return Upgrade(
             group=self._group.name,
             nodes=len(self._old),
             added=self._added,
-            peak_nodes=peak_nodes,
+            peak_nodes=self._peak_nodes,
             peak_addresses=dict(self._peak_addresses),
             finishes=all(each.node.drains for each in self.outcomes) and not any(self.findings()),
         )
@@ -58,13 +60,14 @@ class GroupUpgrade:
     def _launch(self, count: int) -> None:
         state, install = self._state, self._study.install
         present = state.nodes.where(state.nodes.exists)
-        state.add_nodes(further_nodes(self._group, present, count, self._launched + 1))
-        self._launched += count
+        launched = enumerate(further_nodes(self._group, present, count), len(state.nodes))
+        state.add_nodes([named_for_row(node, row) for row, node in launched])
         install.settle([each for each in install.queue if each.workload.kind == "DaemonSet"])
         self._note_peak()
 
     def _note_peak(self) -> None:
         state, name = self._state, self._group.placement_group
+        self._peak_nodes = max(self._peak_nodes, len(state.nodes.row_of))
         sharing = {g.name for g in self._study.cluster.node_groups if g.placement_group == name}
         self._peak_by_zone |= Counter(node.zone for node in state.nodes if node.group in sharing)
         if book := state.addresses():
@@ -97,10 +100,16 @@ class GroupUpgrade:
                 )
 
 
+def _as_it_ends(outcome: Outcome, still_short: set[str]) -> Outcome:
+    """A pod that only had to wait for the next new node is no fault."""
+    lasting = [each for each in outcome.obstacles if each.blocks or each.object in still_short]
+    return outcome._replace(obstacles=lasting)
+
+
 def _group(study: Study, name: str) -> NodeGroup:
     groups = {group.name: group for group in study.cluster.node_groups}
     if name not in groups:
-        there = f"There are {listed(groups, most=20)}" if groups else "The input shows none"
+        there = f"The input has {listed(groups, most=20)}" if groups else "The input shows none"
         raise UsageError(f"there is no node group {name}. {there}")
     if not groups[name].templates:
         raise UsageError(f"the input does not show what a new node of {name} would be")

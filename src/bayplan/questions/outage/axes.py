@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from bayplan.model.errors import UsageError
 from bayplan.model.names import HOSTNAME, ZONE
 from bayplan.model.nodes import Node
 from bayplan.model.spelling import listed, nearest, nearest_label_key
-from bayplan.simulation.arrays import Ints
+from bayplan.simulation.arrays import Ints, Mask
 from bayplan.simulation.state.nodes import NodeTable
 
 RACK = "rack"
@@ -38,6 +39,23 @@ class Axis:
     @property
     def word(self) -> str:
         return "node" if self.label == HOSTNAME else self.label.rpartition("/")[2]
+
+    @property
+    def is_whole_cluster(self) -> bool:
+        """That losing everything loses everything is said once, not of every workload."""
+        return len(self.names) <= self.count and bool((self.codes >= 0).all())
+
+    @cached_property
+    def is_unknown(self) -> Mask:
+        """The nodes that may be in any domain. One that lacks a named label is not in that loss."""
+        return (self.codes < 0) & (self.only is None or self.label in (RACK, ZONE))
+
+    def unknown_among(self, rows: Sequence[int]) -> int:
+        return int(np.count_nonzero(self.is_unknown[list(rows)]))
+
+    def taken_from(self, rows: Sequence[int]) -> int:
+        """The most of the pods on these rows that one loss is known to take."""
+        return self.lost(self.counts(rows))
 
     def counts(self, rows: Sequence[int]) -> Ints:
         codes = self.codes[list(rows)]
@@ -69,8 +87,8 @@ def default_axes(nodes: NodeTable, count: int = 1) -> list[Axis]:
 def chosen_axes(nodes: NodeTable, by: Iterable[str], lose: str | None, count: int) -> list[Axis]:
     if lose is not None:
         return [_named_loss(nodes, lose)]
-    axes = [_known_axis(nodes, label, count) for label in dict.fromkeys(by)]
-    return axes or default_axes(nodes, count)
+    axes = (_known_axis(nodes, label, count) for label in by)
+    return list({axis.label: axis for axis in axes}.values()) or default_axes(nodes, count)
 
 
 def _axis(nodes: NodeTable, label: str, count: int) -> Axis:
@@ -97,7 +115,7 @@ def _known_axis(nodes: NodeTable, label: str, count: int) -> Axis:
     keys = sorted({key for node in nodes for key in node.labels})
     near = nearest_label_key(label, keys)
     hint = f" Did you mean {near}?" if near else ""
-    raise UsageError(f"no node has the label {label}.{hint} They have {listed(keys, most=20)}")
+    raise UsageError(f"no node has the label {label}.{hint} The labels are {listed(keys, most=20)}")
 
 
 def _named_loss(nodes: NodeTable, text: str) -> Axis:
@@ -110,6 +128,6 @@ def _named_loss(nodes: NodeTable, text: str) -> Axis:
             near = nearest(value, axis.names)
             hint = f" Did you mean {near}?" if near else ""
             there = listed(axis.names, most=20)
-            raise UsageError(f"there is no {axis.word} {value}.{hint} There are {there}")
+            raise UsageError(f"there is no {axis.word} {value}.{hint} The input has {there}")
     loss = tuple(sorted(map(axis.names.index, values)))
     return Axis(axis.label, axis.names, axis.codes, len(loss), loss)

@@ -17,7 +17,8 @@ def budgets_broken(state: ClusterState, axis: Axis) -> Iterator[BudgetFloor]:
     for budget in state.cluster.disruption_budgets:
         counts = axis.counts(_serving(state.budgets.pods_of(budget)))
         health, lost = state.budgets.health(budget), axis.lost(counts)
-        if budget.source.file and lost and health.healthy - lost < health.desired:
+        is_broken = health.is_countable and health.healthy - lost < health.desired
+        if budget.source.file and lost and is_broken:
             domain = axis.name(axis.worst(counts))
             yield BudgetFloor(budget.id, health.desired, health.healthy - lost, domain)
 
@@ -45,7 +46,9 @@ def shards_of(state: ClusterState, keys: Sequence[str]) -> dict[str, list[SimPod
             shards[f"{shape.namespace}/{values}"] += (p for p in shape.placed if not p.terminating)
     if keys and not shards:
         known = sorted({key for shape in state.census.shapes.all for key in shape.labels})
-        raise UsageError(f"no pod is labelled {listed(keys)}. They have {listed(known, most=20)}")
+        raise UsageError(
+            f"no pod is labelled {listed(keys)}. The labels are {listed(known, most=20)}"
+        )
     return shards
 
 
@@ -54,5 +57,5 @@ def shared_domains(shards: dict[str, list[SimPod]], axis: Axis) -> Iterator[Shar
         counts = axis.counts([pod.row for pod in pods])
         loss = axis.worst(counts)
         if axis.lost(counts) > len(loss) or axis.lost(counts) == len(pods) > 1:
-            together = tuple(pod.id for pod in pods if axis.codes[pod.row] in loss)
+            together = tuple(sorted(pod.id for pod in pods if axis.codes[pod.row] in loss))
             yield Shard(name, axis.name(loss), together, len(pods))

@@ -31,23 +31,19 @@ def rows_of(controller: Controller) -> list[int]:
     return [pod.row for pod in controller.pods if pod.row != UNPLACED]
 
 
-def as_placed(controller: Controller, axis: Axis) -> Range:
-    """With no search: a bound only if the placement is a fact."""
+def _as_found(controller: Controller, axis: Axis) -> Range:
+    """For a placement that is all fact."""
     rows = rows_of(controller)
-    lost = axis.lost(axis.counts(rows))
-    is_fact = not _placed_by_us(controller)
-    return Range(lost, lost, lost + unknown(axis, rows) if is_fact else None, None, start=lost)
-
-
-def unknown(axis: Axis, rows: Sequence[int]) -> int:
-    return 0 if axis.only else int(np.count_nonzero(axis.codes[list(rows)] < 0))
+    lost = axis.taken_from(rows)
+    witness = _story(controller, axis, rows, "The input shows")
+    return Range(lost, lost, lost + axis.unknown_among(rows), witness, start=lost)
 
 
 def exposures(controller: Controller, axes: Sequence[Axis], runs: int, seed: int) -> list[Range]:
     """One for each axis."""
     ours, planned = _placed_by_us(controller), rows_of(controller)
     if not ours:
-        return [as_placed(controller, axis) for axis in axes]
+        return [_as_found(controller, axis) for axis in axes]
     state = controller.state
     with state.journal.trial():
         claims = [claim for pod in ours for claim in state.claims_of(pod)]
@@ -96,40 +92,45 @@ def _own_claims(pod: SimPod, controller: Controller) -> list[Claim]:
 def _range(
     controller: Controller, axis: Axis, samples: list[list[int]], bounds: Bounds | None
 ) -> Range:
-    values = [axis.lost(axis.counts(rows)) for rows in samples]
-    worst_rows = samples[values.index(max(values))]
-    staying = axis.counts(rows_of(controller))
-    caps = staying + bounds.most_more_by(axis.codes, len(axis.names)) if bounds else None
-    bound = _bound(controller, axis, bounds, caps)
-    for loss in _losses_to_try(axis, axis.counts(worst_rows) if caps is None else caps):
-        if axis.lost(axis.counts(worst_rows)) >= (
-            controller.wanted if caps is None else min(bound, axis.lost(caps))
-        ):
-            break
-        worst_rows = max(
-            worst_rows, _force(controller, axis, loss), key=lambda r: axis.lost(axis.counts(r))
-        )
-    worst = axis.lost(axis.counts(worst_rows))
+    values = [axis.taken_from(rows) for rows in samples]
+    caps, bound = _limits(controller, axis, bounds)
+    worst_rows = _worst_install(controller, axis, max(samples, key=axis.taken_from), caps, bound)
+    worst = axis.taken_from(worst_rows)
     return Range(
         typical=median_high(values),
         worst=worst,
+        # An install past the bound would show the outline to be wrong, and nothing to be proved.
         bound=bound if bound >= worst else None,
-        witness=_story(controller, axis, worst_rows),
+        witness=_story(controller, axis, worst_rows, "The install places"),
         samples=tuple(values),
         worst_share=round(values.count(worst) / len(values), 4),
         start=values[0],
     )
 
 
-def _bound(controller: Controller, axis: Axis, bounds: Bounds | None, caps: Ints | None) -> int:
-    """It cannot lose more than it has, whatever else is known."""
-    if bounds is None or caps is None:
-        return controller.wanted
-    least, most_more, spare = bounds.ends
-    astray = (axis.codes < 0) & (axis.only is None)
-    of_domains = axis.lost(caps) + int((least + most_more)[astray].sum())
-    kept = axis.lost(axis.counts(rows_of(controller))) + int(least[astray].sum())
-    return min(of_domains, kept + spare)
+def _limits(controller: Controller, axis: Axis, bounds: Bounds | None) -> tuple[Ints, int]:
+    """The most pods that each domain can hold, and the most that one loss can take."""
+    if bounds is None:
+        return np.full(len(axis.names), controller.wanted), controller.wanted
+    facts = rows_of(controller)
+    caps = axis.counts(facts) + bounds.most_more_by(axis.codes, len(axis.names))
+    least, most_more, to_place = bounds.ends
+    by_room = axis.lost(caps) + int((least + most_more)[axis.is_unknown].sum())
+    by_count = axis.taken_from(facts) + axis.unknown_among(facts) + to_place
+    return caps, min(by_room, by_count)
+
+
+def _worst_install(
+    controller: Controller, axis: Axis, sampled: list[int], caps: Ints, bound: int
+) -> list[int]:
+    """Tries to beat the worst sample in the domains that could hold the most."""
+    worst, reachable = sampled, min(bound, axis.lost(caps))
+    # Among domains with equal caps, those that a sample has filled are the likeliest to take more.
+    promise = caps * (len(sampled) + 1) + axis.counts(sampled)
+    for loss in _losses_to_try(axis, promise):
+        if axis.taken_from(worst) < reachable:
+            worst = max(worst, _force(controller, axis, loss), key=axis.taken_from)
+    return worst
 
 
 def _losses_to_try(axis: Axis, promise: Ints) -> list[Loss]:
@@ -154,7 +155,7 @@ def _force(controller: Controller, axis: Axis, loss: Loss) -> list[int]:
         return rows_of(controller)
 
 
-def _story(controller: Controller, axis: Axis, rows: list[int]) -> tuple[str, ...]:
+def _story(controller: Controller, axis: Axis, rows: list[int], opening: str) -> tuple[str, ...]:
     nodes, loss = controller.state.nodes, axis.worst(axis.counts(rows))
     inside = Counter(row for row in rows if axis.codes[row] in loss)
     places = listed(nodes[row].name + (f" ({n})" if n > 1 else "") for row, n in inside.items())
@@ -163,6 +164,6 @@ def _story(controller: Controller, axis: Axis, rows: list[int]) -> tuple[str, ..
     others = len(rows) - inside.total()
     rest = f", and {others:,} elsewhere" if others else ""
     return (
-        f"The install places {counted(inside.total(), 'pod')} on {places}{rest}.",
+        f"{opening} {counted(inside.total(), 'pod')} on {places}{rest}.",
         f"Losing {axis.describe(loss)} takes {inside.total():,} of {len(rows):,}.",
     )

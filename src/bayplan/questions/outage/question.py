@@ -6,17 +6,10 @@ from bayplan.model.errors import UsageError
 from bayplan.model.results import Outage
 from bayplan.model.spelling import counted
 from bayplan.questions.fit import findings as fit
-from bayplan.questions.outage import exposure, findings
-from bayplan.questions.outage.axes import chosen_axes, default_axes
+from bayplan.questions.outage import exposure, findings, totals
+from bayplan.questions.outage.axes import Axis, chosen_axes, default_axes
 from bayplan.questions.outage.survey import Survey
-from bayplan.questions.study import (
-    Study,
-    Verdict,
-    in_order,
-    is_complete,
-    status_of,
-    with_notes_collapsed,
-)
+from bayplan.questions.study import Study, Verdict, in_order, is_complete, status_of
 
 REPLACED_PODS_IN_A_PLAN = 4_500
 REPLACED_PODS = 600_000
@@ -30,7 +23,7 @@ def ask(study: Study) -> Verdict:
     survey = Survey(study, default_axes(study.state.nodes), REPLACED_PODS_IN_A_PLAN)
     if not survey.controllers:
         return Verdict("skipped", "no pods to lose", [])
-    found = list(with_notes_collapsed(survey.findings()))
+    found = survey.findings(in_a_plan=True)
     return Verdict(status_of(found), _summary(survey), found, tuple(survey.assumptions()))
 
 
@@ -38,17 +31,23 @@ def _summary(survey: Survey) -> str:
     """The largest share of any workload's replicas that one loss of each kind takes."""
     several = [
         rows
-        for controller in filter(findings.serves, survey.controllers)
+        for controller in filter(totals.serves, survey.controllers)
         if len(rows := exposure.rows_of(controller)) > 1
     ]
     if not several:
         return "no workload has a second replica"
-    parts = []
-    for axis in survey.axes:
-        pairs = ((axis.lost(axis.counts(rows)), len(rows)) for rows in several)
-        lost, of = max(pairs, key=lambda pair: pair[0] / pair[1])
-        parts.append(f"a {axis.word} {lost:,} of {of:,}")
-    return f"most replicas lost: {', '.join(parts)}"
+    return f"most replicas lost: {', '.join(_most_lost(axis, several) for axis in survey.axes)}"
+
+
+def _most_lost(axis: Axis, placements: list[list[int]]) -> str:
+    def at_most(rows: list[int]) -> int:
+        return axis.taken_from(rows) + axis.unknown_among(rows)
+
+    if axis.is_whole_cluster:
+        return f"all with the only {axis.word}"
+    rows = max(placements, key=lambda rows: at_most(rows) / len(rows))
+    up_to = "up to " if axis.unknown_among(rows) else ""
+    return f"{up_to}{at_most(rows):,} of {len(rows):,} with a {axis.word}"
 
 
 def outage(
@@ -67,10 +66,9 @@ def outage(
         study.progress("worst placements", index, len(survey.controllers))
         ranges[controller] = exposure.exposures(controller, survey.axes, runs, study.seed)
     results = survey.results(ranges, group_by)
-    found = survey.findings()
-    found += findings.possible_total_losses(
-        results, {f.object for f in found if f.code == "outage-total"}
-    )
+    found = survey.findings(in_a_plan=False)
+    reported = {finding.object for finding in found if finding.code == totals.CODE}
+    found += totals.possible_total_losses(results, reported)
     found += (*findings.shards_together(results, survey.axes), *cluster.findings, *fit.gaps(study))
     assumptions = [*study.assumptions(), *survey.assumptions(), *_caveats(study, runs)]
     return Outage(

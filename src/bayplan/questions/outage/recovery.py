@@ -1,5 +1,6 @@
 """Plays one loss: first while the dead Nodes still exist, then after they have been deleted."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass, cause_of_forbidden
@@ -8,9 +9,21 @@ from bayplan.simulation.autoscaler import Autoscaler
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.install import Install
-from bayplan.simulation.node_loss import make_unreachable, with_groups_outside, without_live_node
+from bayplan.simulation.node_loss import (
+    make_unreachable,
+    replace_pods,
+    with_groups_outside,
+    without_live_node,
+)
 from bayplan.simulation.scheduler.failure import Failure
 from bayplan.simulation.scheduler.plugins.node_resources_fit import NoRoom
+from bayplan.simulation.state.cluster_state import ClusterState
+from bayplan.simulation.state.pods import SimPod
+
+_VOLUME_LOST = Cause(
+    "No remaining node can reach its volume.",
+    "Keep a second node where each volume is, and copies of the data in other zones.",
+)
 
 
 class Shortfall(NamedTuple):
@@ -22,6 +35,10 @@ class Shortfall(NamedTuple):
     lacks_room: bool = False
     """Nothing is in the way but the size of the cluster."""
 
+    @property
+    def has_lost_a_volume(self) -> bool:
+        return self.cause is _VOLUME_LOST
+
 
 class Recovery(NamedTuple):
     axis: Axis
@@ -30,6 +47,7 @@ class Recovery(NamedTuple):
     after_deletion: dict[Controller, Shortfall]
     """Both hold only the workloads that are worse off than before."""
     without_address: int
+    takes_whole_zones: bool = False
 
 
 class Losses:
@@ -39,6 +57,7 @@ class Losses:
         self._owner_of = owners(install)
         self._order = {controller: index for index, controller in enumerate(install.queue)}
         self._missing_before = {c: without_live_node(c, ()) for c in self._owner_of.values()}
+        self._in_zone = Counter(node.zone for node in install.state.nodes)
         self._stranded_before = pods_without_address(install)
 
     def play(self, axis: Axis, loss: Loss) -> Recovery:
@@ -53,23 +72,20 @@ class Losses:
             state.remove_node(*rows)
             second = self._phase(set(first), axis, loss, dead=frozenset())
             stranded = max(pods_without_address(install) - self._stranded_before, 0)
-        return Recovery(axis, loss, first, second, stranded)
+        return Recovery(axis, loss, first, second, stranded, self._are_whole_zones(rows))
+
+    def _are_whole_zones(self, rows: list[int]) -> bool:
+        nodes = self._install.state.nodes
+        lost = Counter(nodes[row].zone for row in rows)
+        return all(zone and count == self._in_zone[zone] for zone, count in lost.items())
 
     def _phase(
         self, hit: set[Controller], axis: Axis, loss: Loss, dead: frozenset[int]
     ) -> dict[Controller, Shortfall]:
-        install, preempted = self._install, self._install.scheduler.preempted
-        due = hit
-        while due:
-            seen = len(preempted)
-            install.settle(sorted(due, key=self._order.__getitem__))
-            victims = (event.victim.workload for event in preempted[seen:])
-            due = {self._owner_of[each] for each in victims if each in self._owner_of}
-            hit = hit | due
-        missing = {
-            c: n for c in sorted(hit, key=self._order.__getitem__) if (n := self._missing(c, dead))
-        }
-        causes = {controller: _why(controller, install) for controller in missing}
+        install, turn = self._install, self._order.__getitem__
+        involved = replace_pods(install, sorted(hit, key=turn), self._owner_of)
+        missing = {c: n for c in sorted(involved, key=turn) if (n := self._missing(c, dead))}
+        causes = {controller: why_missing(controller, install) for controller in missing}
         waiting = self._taken_by_new_nodes(missing, axis, loss, dead)
         return {c: Shortfall(n, waiting.get(c, 0), *causes[c]) for c, n in missing.items()}
 
@@ -98,15 +114,14 @@ def pods_without_address(install: Install) -> int:
     return sum(host.pods_without_address for host in book.hosts.values()) if book else 0
 
 
-def why_missing(controller: Controller, install: Install) -> Cause:
-    return _why(controller, install)[0]
-
-
-def _why(controller: Controller, install: Install) -> tuple[Cause, bool]:
+def why_missing(controller: Controller, install: Install) -> tuple[Cause, bool]:
+    """The cause, and whether it is only a lack of room."""
     scheduler, kind = install.scheduler, controller.workload.kind
     if pod := next(reversed(controller.pending), None):
         if bypass := scheduler.bypass(pod):
             return cause_of_bypass(bypass, pod.shape.template), False
+        if _has_lost_a_volume(pod, install.state):
+            return _VOLUME_LOST, False
         failure = Failure(scheduler.cycle(pod))
         blocked = failure.filtered.blocked
         return cause_of(failure), bool(blocked) and isinstance(blocked[-1].check, NoRoom)
@@ -119,3 +134,10 @@ def _why(controller: Controller, install: Install) -> tuple[Cause, bool]:
         return Cause(text, "Delete the dead Node, or taint it out-of-service."), False
     text = "It tolerates an unreachable node without a time limit, so its pods are not replaced."
     return Cause(text, "Give that toleration a tolerationSeconds."), False
+
+
+def _has_lost_a_volume(pod: SimPod, state: ClusterState) -> bool:
+    """Asked first, since the scheduler would blame a lack of room that more room cannot cure."""
+    volumes = filter(None, map(state.volumes.volume_of, state.claims_of(pod)))
+    reaches = (state.nodes.matching(each.node_affinity) for each in volumes if each.node_affinity)
+    return any(not any(node.ready for node in state.nodes.where(reach)) for reach in reaches)

@@ -6,18 +6,20 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayplan.model.findings import Finding
+from bayplan.model.names import ZONE
 from bayplan.model.outage_results import AxisLoss, Domain, WorkloadLoss
 from bayplan.model.quantity import PODS
 from bayplan.model.rollout_results import Range
 from bayplan.model.spelling import counted
 from bayplan.questions.budget import Budget
-from bayplan.questions.outage import dependents, exposure, findings
-from bayplan.questions.outage.axes import RACK, Axis, Loss
+from bayplan.questions.outage import dependents, exposure, findings, shortfalls, totals
+from bayplan.questions.outage.axes import Axis, Loss
 from bayplan.questions.outage.recovery import Losses, Recovery, Shortfall, owners
 from bayplan.questions.study import Study
 from bayplan.simulation.controllers.base import Controller
 
 _NODES_THAT_DOUBLE_THE_COST = 500
+_UNHEALTHY_ZONE_SHARE = 0.55
 _NO_SHORTFALL = Shortfall()
 
 
@@ -97,7 +99,7 @@ class Survey:
         after, during = missing(worst) if worst else (None, None)
         domain = axis.name(worst.loss if worst else tied[0]) if counts.any() or axis.only else None
         return WorkloadLoss(
-            controller.id, len(rows), lost, exposure.unknown(axis, rows), domain, during, after
+            controller.id, len(rows), lost, axis.unknown_among(rows), domain, during, after
         )
 
     def _table(self, axis: Axis) -> tuple[Domain, ...]:
@@ -110,15 +112,31 @@ class Survey:
         nodes = Counter(codes)
         return tuple(Domain(name, nodes[n], dict(replicas[n])) for n, name in enumerate(axis.names))
 
-    def findings(self) -> list[Finding]:
+    def findings(self, *, in_a_plan: bool) -> list[Finding]:
         recoveries = [each for played in self.recoveries.values() for each in played.values()]
-        return [
-            *findings.total_losses(self.controllers, self.axes),
-            *findings.failed_recoveries(recoveries, set(self.controllers)),
-            *findings.unknown_domains(self.axes),
+        own = set(self.controllers)
+        several = [rows for c, rows in self._rows.items() if len(rows) > 1 and totals.serves(c)]
+        if in_a_plan and "fit" in self._study.asked:
+            # What keeps its pods Pending now is reported already, and keeps replacements so too.
+            own -= {each for each in own if self._is_stuck(each)}
+        found = [
+            *totals.total_losses(self.controllers, self.axes),
+            *shortfalls.failed_recoveries(recoveries, own),
         ]
+        for axis in self.axes:
+            # A plan does not warn of a group that was never meant to be in a placement group.
+            at_stake = [rows for rows in several if not in_a_plan or axis.taken_from(rows)]
+            found += findings.unknown_domains(axis, self._study.state.nodes, at_stake)
+        return found
+
+    def _is_stuck(self, controller: Controller) -> bool:
+        outcome = self._study.outcomes[controller.id]
+        return len(outcome.pending) > outcome.waiting_for_node and not (
+            outcome.fits_after_terminations
+        )
 
     def assumptions(self) -> Iterator[str]:
+        state = self._study.state
         yield (
             "In an outage, lost nodes are not replaced unless an autoscaler adds some for Pending "
             "pods, and each recovery is one seeded run."
@@ -126,7 +144,25 @@ class Survey:
         if self.left_out:
             losses = counted(self.left_out, "lightest loss", "lightest losses")
             yield f"For speed, recovery is not played for the {losses}."
-        if all(axis.label != RACK for axis in self.axes) and not any(
-            node.rack for node in self._study.cluster.nodes
-        ):
+        if not any(node.zone for node in state.nodes):
+            yield f"No node has the label {ZONE}, so all of them may fail together."
+        elif not any(node.rack or "rack" in node.labels for node in state.nodes):
             yield "No node's rack is known, so any nodes of one zone may fail together."
+        if strays := sum(pod.workload is None for pod in state.bound_at_start):
+            pods = counted(strays, "pod whose owner is", "pods whose owners are")
+            yield f"Losses and recoveries leave out {pods} not in the input."
+        if self._may_halt_evictions():
+            yield (
+                "Pods on lost nodes are taken to be evicted. Kubernetes slows or stops that when, "
+                "as here, 3 or more nodes and 55% of a zone, but not all of it, fail at once."
+            )
+
+    def _may_halt_evictions(self) -> bool:
+        nodes = self._study.state.nodes
+        in_zone = Counter(node.zone for node in nodes)
+        return any(
+            count > 2 and _UNHEALTHY_ZONE_SHARE <= count / in_zone[zone] < 1
+            for axis, played in self.recoveries.items()
+            for loss in played
+            for zone, count in Counter(nodes[row].zone for row in axis.rows(loss)).items()
+        )

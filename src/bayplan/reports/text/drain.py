@@ -34,7 +34,8 @@ def _write_upgrade(page: Page, upgrade: Upgrade) -> None:
     page.gap()
     page.paragraph(
         f"Upgrading {upgrade.group} {'finishes' if upgrade.finishes else 'is held up'}. It first "
-        f"adds {counted(upgrade.added, 'node')}, so the cluster peaks at {upgrade.peak_nodes:,}."
+        f"adds {counted(upgrade.added, 'node')}, so the cluster peaks at "
+        f"{counted(upgrade.peak_nodes, 'node')}."
     )
     if upgrade.peak_addresses:
         peaks = (f"{name} {count:,}" for name, count in upgrade.peak_addresses.items())

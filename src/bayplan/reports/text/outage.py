@@ -36,6 +36,8 @@ def _share(workload: WorkloadLoss) -> float:
 
 
 def _headline(axis: AxisLoss) -> str:
+    if _takes_everything(axis):
+        return f"{_losing(axis)} takes the whole cluster."
     several = [each for each in axis.workloads if each.replicas > 1] or list(axis.workloads)
     if not several:
         return f"{_losing(axis)} costs no replica."
@@ -44,31 +46,31 @@ def _headline(axis: AxisLoss) -> str:
     if worst.lost.bound is None:
         return f"{_losing(axis)} can cost {worst.lost.worst} {of}."
     now = "" if worst.lost.start == worst.lost.bound else f"; {worst.lost.start} as planned"
+    if worst.on_unknown_nodes:
+        now = f"; the {_word(axis)} of {worst.on_unknown_nodes:,} of them is unknown"
     return f"{_losing(axis)} costs at most {worst.lost.bound} {of}{now}."
 
 
+def _takes_everything(axis: AxisLoss) -> bool:
+    return len(axis.table) <= axis.count and not axis.unknown_nodes
+
+
 def _write_axis(page: Page, axis: AxisLoss) -> None:
-    if not axis.workloads:
+    if not axis.workloads or _takes_everything(axis):
         return
     page.gap()
     page.line(Styled(_losing(axis), "bold"))
     shown, hidden = page.first_rows(axis.workloads, lambda w: -(w.lost.start or 0) / w.replicas)
-    header = (
-        "WORKLOAD",
-        "REPLICAS",
-        "LOST",
-        "WORST",
-        "BOUND",
-        "DOWN AT FIRST",
-        "AFTER DELETION",
-        "",
-    )
+    phases = ("UNREPLACED", "AFTER DELETION")
+    header = ("WORKLOAD", "REPLICAS", "LOST", "WORST", "BOUND", *phases, _word(axis).upper())
     page.table(header, list(map(_row, shown)), "<>>>>>><")
     page.more(hidden, "workload")
-    for floor in axis.budgets_broken:
+    floors, hidden = page.first_rows(axis.budgets_broken, lambda floor: floor.left - floor.needs)
+    for floor in floors:
         page.paragraph(
-            f"{floor.name} needs {floor.needs}; losing {floor.domain} leaves {floor.left}."
+            f"{floor.name} needs {floor.needs} healthy; losing {floor.domain} leaves {floor.left}."
         )
+    page.more(hidden, "budget")
     if services := axis.services_without_endpoints:
         most = len(services) if page.verbose else 4
         names = listed((f"{name} ({domain})" for name, domain in services.items()), most)
@@ -98,5 +100,5 @@ def _write_table(page: Page, axis: AxisLoss) -> None:
         for domain in shown
     ]
     page.gap()
-    page.table((_word(axis).upper(), "INSTANCES", "REPLICAS", ""), rows, "<>><")
+    page.table((_word(axis).upper(), "INSTANCES", "REPLICAS", "OF"), rows, "<>><")
     page.more(hidden, _word(axis))

@@ -17,6 +17,7 @@ class Health(NamedTuple):
     healthy: int
     desired: int
     is_countable: bool = True
+    """False where the controller expects no pods, and so allows no disruption."""
 
     @property
     def allowed(self) -> int:
@@ -32,8 +33,8 @@ class Budgets:
             for workload in (cluster.workloads if cluster.disruption_budgets else ())
             if workload.kind != "Pod"
         }
-        self._owners_seen: dict[PodDisruptionBudget, set[str | None]] = {}
-        """An owner still counts when all its pods are Pending, and those are on no node."""
+        self._workloads = cluster.workloads
+        self._selected: dict[PodDisruptionBudget, set[str | None]] = {}
         self._spent: dict[PodDisruptionBudget, int] = {}
         self._covering: dict[Shape, list[PodDisruptionBudget]] = {}
         self._index: SelectorIndex[PodDisruptionBudget] = SelectorIndex()
@@ -66,17 +67,30 @@ class Budgets:
         healthy, floor = sum(map(_is_healthy, pods)), budget.min_available
         if floor is not None and not floor.percent:
             return Health(healthy, floor.value)
-        owners = {pod.workload for pod in pods} | self._owners_seen.get(budget, set())
-        self._owners_seen[budget] = owners
+        owners = {pod.workload for pod in pods} | self._selected_workloads(budget)
         scales = [self._scales[owner] for owner in owners if owner in self._scales]
         # Owners that the input lacks are taken to have all their pods running.
         expected = sum(scales) + sum(pod.workload is None for pod in pods)
-        if not expected or any(o is not None and o.startswith(_UNSCALED) for o in owners):
-            return Health(healthy, healthy, is_countable=False)
-        if budget.max_unavailable is not None:
-            spare = budget.max_unavailable.of(expected, round_up=True)
-            return Health(healthy, max(expected - spare, 0))
-        return Health(healthy, floor.of(expected, round_up=True) if floor else 0)
+        if expected and not any(owner and owner.startswith(_UNSCALED) for owner in owners):
+            if budget.max_unavailable is not None:
+                spare = budget.max_unavailable.of(expected, round_up=True)
+                return Health(healthy, max(expected - spare, 0))
+            if floor is not None:
+                return Health(healthy, floor.of(expected, round_up=True))
+        return Health(healthy, healthy, is_countable=False)
+
+    def _selected_workloads(self, budget: PodDisruptionBudget) -> set[str | None]:
+        """An owner still counts when all its pods are Pending, and those are on no node."""
+        if budget not in self._selected:
+            self._selected[budget] = {
+                each.id
+                for each in self._workloads
+                if each.namespace == budget.namespace
+                and budget.selector is not None
+                and budget.selector.matches(each.template.labels)
+                and not each.id.startswith(_UNSCALED)
+            }
+        return self._selected[budget]
 
 
 def _pods_of(budget: PodDisruptionBudget) -> PodSet:

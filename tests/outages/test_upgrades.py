@@ -1,0 +1,83 @@
+"""`drain --group`: a managed node group's upgrade."""
+
+import pytest
+
+import bayplan
+from tests.builders import away_from, budget, config, deployment, term
+from tests.outages.build import drain, group, warnings
+
+
+def eksctl(**fields):
+    apps = {"name": "apps", "instanceType": "m5.large", "desiredCapacity": 9, **fields}
+    return {
+        "apiVersion": "eksctl.io/v1alpha5",
+        "kind": "ClusterConfig",
+        "metadata": {"name": "shop", "region": "us-west-2"},
+        "availabilityZones": ["us-west-2a", "us-west-2b"],
+        "managedNodeGroups": [apps],
+    }
+
+
+@pytest.mark.parametrize(("zones", "added"), [("a", 2), ("abc", 6)])
+def test_it_adds_two_nodes_for_each_zone(zones, added):
+    groups = config(group(count=9, zones=zones), group("other", 2))
+
+    reply = drain(groups, deployment("web", 22, cpu=2), group="apps")
+
+    upgrade = reply.upgrade
+    assert (upgrade.nodes, upgrade.added, upgrade.peak_nodes) == (9, added, 11 + added)
+    assert upgrade.finishes
+    assert not reply.findings
+
+
+@pytest.mark.parametrize(("most", "added"), [(3, 4), (5, 5)])
+def test_a_larger_max_unavailable_adds_more(most, added):
+    reply = drain(eksctl(updateConfig={"maxUnavailable": most}), group="apps")
+
+    assert reply.upgrade.added == added
+
+
+def test_the_added_nodes_make_room_under_anti_affinity():
+    web = deployment("web", 3, affinity=away_from(term("web")))
+
+    reply = drain(config(group(zones="a")), web, budget("web", "web", minAvailable=2), group="apps")
+
+    assert [(each.drains, each.stranded) for each in reply.nodes] == [(True, 0)] * 3
+
+
+def test_it_stops_at_the_first_node_that_sticks():
+    manifests = [config(group()), deployment("web", 3), budget("web", "web", maxUnavailable=0)]
+
+    reply = drain(*manifests, group="apps")
+
+    assert [each.drains for each in reply.nodes] == [False]
+    assert not reply.upgrade.finishes
+
+
+@pytest.mark.parametrize(("size", "codes"), [(24, []), (27, ["subnet-exhausted"])])
+def test_the_peak_of_addresses_is_that_of_old_and_new_nodes(size, codes):
+    # An idle m5.large holds one ENI of 10 addresses. A /27 has 27.
+    settings = config(group(count=1, zones="a", instanceType="m5.large"))
+    settings["subnets"] = [{"name": "s", "zone": "a", "cidr": f"10.0.0.0/{size}"}]
+
+    reply = drain(settings, group="apps")
+
+    assert reply.upgrade.peak_addresses == {"s": 30}
+    assert [code for code, _ in warnings(reply)] == codes
+    assert reply.upgrade.finishes == (not codes)
+
+
+@pytest.mark.parametrize(("count", "finishes"), [(5, True), (6, False)])
+def test_a_spread_group_needs_room_for_two_more_in_a_zone(count, finishes):
+    settings = config(group(count=count, zones="a", placementGroup="apart"))
+    settings["placementGroups"] = [{"name": "apart", "strategy": "spread"}]
+
+    reply = drain(settings, group="apps")
+
+    assert reply.upgrade.finishes == finishes
+    assert (("drain-blocked", "placementgroup/apart") in warnings(reply)) != finishes
+
+
+def test_an_unknown_group_is_answered_with_the_known_ones():
+    with pytest.raises(bayplan.UsageError, match="apps and other"):
+        drain(config(group(), group("other")), group="aps")
