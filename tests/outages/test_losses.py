@@ -48,6 +48,17 @@ def test_only_the_pods_still_to_be_placed_can_move():
     assert figures(reply)[1:] == (3, 3)
 
 
+def test_a_bound_covers_a_plan_that_later_pods_would_now_forbid():
+    rule = spread(ZONE, "web")
+    first = deployment("web", 2, labels={"app": "web", "n": "1"}, topologySpreadConstraints=[rule])
+    later = deployment("more", 3, labels={"app": "web", "n": "2"}, nodeSelector={ZONE: "a"})
+    nodes = [node("a1", zone="a"), node("b1", zone="b")]
+
+    start, worst, bound = figures(outage(*nodes, first, later, lose="zone=a"))
+
+    assert (start, worst, bound) == (1, 1, 2)
+
+
 def test_any_label_makes_domains():
     nodes = [node(f"n{n}", labels={"feed": feed}) for n, feed in enumerate("xxy")]
 
@@ -93,7 +104,7 @@ def test_a_workload_wholly_on_unknown_racks_is_not_shown_as_safe():
     assert "at most 2 of 2 (deployment/default/web); the rack of 2 of them is unknown" in (
         run("outage", "-", stdin=manifests).stdout
     )
-    assert "up to 2 of 2 with a rack" in run("plan", "-", stdin=manifests).stdout
+    assert "a rack: up to 2 of 2" in run("plan", "-", stdin=manifests).stdout
 
 
 @pytest.mark.parametrize(

@@ -25,9 +25,8 @@ def findings_of(outcomes: Sequence[Outcome], *, stranded_too: bool) -> Iterator[
 def _finding(met: Sequence[tuple[NodeDrain, Obstacle]]) -> tuple[Hashable, Finding]:
     node, obstacle = met[0]
     verdict = "never finishes" if obstacle.blocks else "finishes"
-    text = f"Draining {node.name} {verdict}. {obstacle.text}"
-    if others := [each.name for each, _ in met[1:]]:
-        text += f" The same goes for {listed(others)}."
+    others = f" (and likewise {listed(each.name for each, _ in met[1:])})" if met[1:] else ""
+    text = f"Draining {node.name}{others} {verdict}. {obstacle.text}"
     code = "drain-blocked" if obstacle.blocks else "no-recovery"
     # Each budget that blocks has to be changed, so none is folded into another.
     fault = "room" if obstacle.lacks_room else obstacle.object if obstacle.blocks else obstacle.fix

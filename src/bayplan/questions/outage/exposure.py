@@ -99,8 +99,8 @@ def _range(
     return Range(
         typical=median_high(values),
         worst=worst,
-        # An install past the bound would show the outline to be wrong, and nothing to be proved.
-        bound=bound if bound >= worst else None,
+        # The plan may have placed it before pods that now bar the way. Then only its size is sure.
+        bound=bound if bound >= worst else max(controller.wanted, worst),
         witness=_story(controller, axis, worst_rows, "The install places"),
         samples=tuple(values),
         worst_share=round(values.count(worst) / len(values), 4),

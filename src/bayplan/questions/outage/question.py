@@ -36,7 +36,7 @@ def _summary(survey: Survey) -> str:
     ]
     if not several:
         return "no workload has a second replica"
-    return f"most replicas lost: {', '.join(_most_lost(axis, several) for axis in survey.axes)}"
+    return f"most replicas lost to {'; '.join(_most_lost(axis, several) for axis in survey.axes)}"
 
 
 def _most_lost(axis: Axis, placements: list[list[int]]) -> str:
@@ -44,10 +44,10 @@ def _most_lost(axis: Axis, placements: list[list[int]]) -> str:
         return axis.taken_from(rows) + axis.unknown_among(rows)
 
     if axis.is_whole_cluster:
-        return f"all with the only {axis.word}"
+        return f"the only {axis.word}: all"
     rows = max(placements, key=lambda rows: at_most(rows) / len(rows))
     up_to = "up to " if axis.unknown_among(rows) else ""
-    return f"{up_to}{at_most(rows):,} of {len(rows):,} with a {axis.word}"
+    return f"a {axis.word}: {up_to}{at_most(rows):,} of {len(rows):,}"
 
 
 def outage(
