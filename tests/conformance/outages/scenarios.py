@@ -82,6 +82,21 @@ def shared_case(name: str) -> Scenario:
     return Scenario(name, list(yaml.safe_load_all(text)), ZONE)
 
 
+def half_tied_down(policy: str) -> Scenario:
+    """Both pods of a StatefulSet start on one node, and only the second one's volume can leave.
+
+    Pods that are alike, as in the random scenarios, fare the same whether or not they keep order.
+    """
+    together = b.preferring((100, b.node_term(ZONE, "In", "a")))
+    manifests = [
+        *b.zoned("a1", "b1"),
+        *b.bound_claim("data-db-0", "a"),
+        *b.bound_claim("data-db-1"),
+        b.stateful_set("db", 2, parallel=policy == "parallel", storage="gp3", affinity=together),
+    ]
+    return Scenario(policy, manifests, ZONE)
+
+
 def random_scenario(seed: int) -> Scenario:
     dice = random.Random(seed)
     if seed % _SHARING_EVERY == _SHARING_EVERY - 1:

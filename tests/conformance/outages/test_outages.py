@@ -13,9 +13,19 @@ from tests import builders as b
 from tests.conformance.control_plane import Manifest, sample_size
 from tests.conformance.outages.pods import app_of, name_of, node_of
 from tests.conformance.outages.recorder import Recording, record
-from tests.conformance.outages.scenarios import CASES, LABELS, random_scenario, shared_case
+from tests.conformance.outages.scenarios import (
+    CASES,
+    LABELS,
+    half_tied_down,
+    random_scenario,
+    shared_case,
+)
 
-SCENARIOS = [*map(shared_case, CASES), *map(random_scenario, range(sample_size(8, 44)))]
+SCENARIOS = [
+    *map(shared_case, CASES),
+    *map(half_tied_down, ("ordered", "parallel")),
+    *map(random_scenario, range(sample_size(8, 44))),
+]
 RUNS = 5
 
 each_scenario = pytest.mark.parametrize("name", [each.name for each in SCENARIOS])
@@ -114,6 +124,11 @@ def test_a_drain_ends_as_foretold(recordings, name, tmp_path):
 
 def test_a_dead_zone_keeps_replacements_pending_until_its_nodes_are_deleted(recordings):
     assert recordings["dead-zone"].loss.counts == {"web": (2, 2, 0)}
+
+
+def test_only_an_ordered_stateful_set_holds_back_a_pod_that_would_fit(recordings):
+    assert recordings["ordered"].loss.counts == {"db": (2, 2, 2)}
+    assert recordings["parallel"].loss.counts == {"db": (2, 2, 1)}
 
 
 def test_a_budget_with_nothing_to_spare_refuses_the_first_eviction(recordings):
