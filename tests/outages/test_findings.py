@@ -81,6 +81,14 @@ def test_single_replicas_get_one_note_and_jobs_none():
     assert finding.message.startswith("7 workloads run one replica")
 
 
+def test_one_placed_pod_of_two_is_not_called_a_single_replica():
+    nodes = [node("a1", zone="a"), node("b1", 1, zone="b")]
+
+    assert [each.code for each in asked(*nodes, deployment("web", 2, cpu=3)).findings] == [
+        "pending"
+    ]
+
+
 def test_stateful_sets_get_one_note():
     reply = outage(*zoned("a1", "b1"), *(stateful_set(f"db{n}", 2) for n in range(3)))
 

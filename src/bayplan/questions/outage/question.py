@@ -35,7 +35,7 @@ def _summary(survey: Survey) -> str:
         if len(rows := exposure.rows_of(controller)) > 1
     ]
     if not several:
-        return "no workload has a second replica"
+        return "no workload runs a second replica"
     return f"most replicas lost to {'; '.join(_most_lost(axis, several) for axis in survey.axes)}"
 
 

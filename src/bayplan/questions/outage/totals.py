@@ -45,10 +45,11 @@ def total_losses(controllers: Sequence[Controller], axes: Sequence[Axis]) -> Ite
     for controller in filter(serves, controllers):
         rows = rows_of(controller)
         axis = next((each for each in telling if each.taken_from(rows) == len(rows)), None)
-        if axis is not None and len(rows) == 1:
-            singles.append(controller)
-        elif axis is not None:
+        # One that is down to a single pod for lack of nodes is the fit question's.
+        if axis is not None and len(rows) > 1:
             several.append(_total_loss(controller, axis, rows))
+        elif axis is not None and controller.wanted == 1:
+            singles.append(controller)
     yield from said_once(several)
     if singles:
         text = (
