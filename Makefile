@@ -19,6 +19,7 @@ conformance: $(INSTALLED)
 
 recordings: $(INSTALLED)
 	$(BIN)/python -m tests.conformance.scheduler record tests/recordings
+	$(BIN)/python -m tests.conformance.rollouts record
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -194,6 +194,8 @@ def test_sometimes_has_a_witness_of_each_ending():
     assert reply.finishes == "sometimes"
     assert reply.stuck_witness[-1] == "The next new pod cannot start."
     assert len(reply.stuck_witness) > 1
+    fixes = {finding.code: finding.fix for finding in reply.findings}
+    assert fixes["rollout-stuck"].startswith("Its spread rules block each other.")
     assert reply.final_pods_per_node.witness[-1].startswith("It ends, and ")
     assert ("warning" if reply.stuck_runs else "note", "rollout-stuck") in raised(reply)
 

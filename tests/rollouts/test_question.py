@@ -1,5 +1,7 @@
 """Limits, what cannot be proved, budgets, and how `plan` sums it all up."""
 
+from pathlib import Path
+
 import pytest
 
 import bayplan
@@ -8,7 +10,7 @@ from bayplan.questions.rollout import command, question, survey
 from bayplan.questions.study import Study
 from tests import builders as b
 from tests.cli.command import CASES
-from tests.rollouts.build import hpa, live, nodes, plan, raised, rollout
+from tests.rollouts.build import exactly, hpa, live, nodes, plan, raised, rollout
 
 OVERLOAD = [("warning", "node-overload")]
 # With its successor beside it, it takes 15 of a node's 16Gi and 3 of its 4 CPUs.
@@ -221,3 +223,21 @@ def test_the_question_leaves_the_cluster_as_it_found_it():
     before = appearance()
     assert len(question.ask(study).rollouts) == 4
     assert appearance() == before
+
+
+def test_a_subnet_that_lasts_at_rest_can_run_dry_at_the_peak():
+    web = b.deployment("web", 7)
+    cluster = b.load(web, nodes="1:m5.large", subnets="10.0.0.0/28", cni=["WARM_IP_TARGET=1"])
+
+    assert "no-address" not in [finding.code for finding in bayplan.ips(cluster).findings]
+    assert ("warning", "no-address") in raised(bayplan.rollout(cluster, "deploy/web"))
+
+
+def test_final_skew_is_given_by_rack():
+    cluster = bayplan.load([Path(__file__).parents[2] / "examples" / "racks"])
+
+    reply = bayplan.rollout(cluster, "deploy/gateway", runs=2)
+
+    # Six pods that avoid each other's racks, in nine racks of one node.
+    assert exactly(reply.final_skew["rack"]) == 1
+    assert exactly(reply.final_skew[b.ZONE]) == 3

@@ -117,3 +117,12 @@ def test_a_bigger_daemon_sticks_on_the_one_full_node():
     assert (reply.rollouts[0].finishes, raised(reply)) == ("never", [("error", "rollout-stuck")])
     assert "1 out of service" in reply.findings[0].message
     assert "n2" in reply.findings[0].message
+
+
+def test_an_ordinal_is_never_counted_beside_its_own_successor():
+    db = b.stateful_set("db", 2, memory="1Gi", storage="gp3")
+
+    reply = rollout(*b.zoned("a1", "b1"), b.storage_class(), db, target="sts/db")
+
+    assert exactly(reply.peak_pods_per_node) == 1
+    assert exactly(reply.peak_memory) == reply.peak_memory.typical

@@ -49,7 +49,7 @@ _STATES_BY_CHECK = {
     TooManyVolumes: "at the limit of attached volumes",
     VolumesOutOfReach: "out of reach of the volume",
     MissingLabel: "without a label that the pod spreads by",
-    TooSkewed: "closed by the spread rule",
+    TooSkewed: "closed by a spread rule",
     NoCompanion: "away from the pods that the pod must be near",
     DomainTaken: "closed by anti-affinity",
 }

@@ -93,7 +93,14 @@ def _spread_fix(failure: Failure, check: TooSkewed, behind: Mask, names: str) ->
     )
     if not wanted[behind].any():
         return "Set nodeAffinityPolicy: Honor, so that nodes that it cannot select do not count."
+    if _closed_by_spread(failure, behind):
+        return "Its spread rules block each other. Set whenUnsatisfiable: ScheduleAnyway on one."
     return f"Make room for it in {names}, or set whenUnsatisfiable: ScheduleAnyway."
+
+
+def _closed_by_spread(failure: Failure, nodes: Mask) -> bool:
+    checks = [each.check for each in failure.filtered.blocked if (each.nodes & nodes).any()]
+    return bool(checks) and all(isinstance(check, TooSkewed) for check in checks)
 
 
 def _spread_rule(failure: Failure, constraint: SpreadConstraint) -> str | None:

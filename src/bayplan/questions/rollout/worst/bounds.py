@@ -53,8 +53,11 @@ class Bounds:
         at_start = outline.old + outline.staying + outline.gone_first
         most_new = self.ends.most_more * (outline.kind != "scale-in")
         highest = at_start * peak.per_old
+        seats = _ordinals_by_node(outline)
         for olds, rooms in enumerate(outline.rooms):
             new = np.minimum(np.minimum(rooms, most_new), most_new_beside(outline, olds))
+            if seats is not None:
+                new = np.clip(seats - olds, 0, new)
             level = (olds + outline.staying) * peak.per_old + new * peak.per_new
             highest = np.where(olds <= outline.old, np.maximum(highest, level), highest)
         return np.where((at_start > 0) | (most_new > 0), peak.others + highest, 0)
@@ -125,6 +128,17 @@ def most_new_beside(outline: Outline, olds: int) -> int:
     """What the controller and the quotas allow while so many old pods exist."""
     in_all = {"ordered": outline.wanted_new - olds, "daemons": int(outline.surge > 0 or not olds)}
     return min(in_all.get(outline.kind, outline.wanted_new), int(outline.quota[olds]))
+
+
+def _ordinals_by_node(outline: Outline) -> Ints | None:
+    """Those that are on each node or can come to it. An ordinal never has two pods at once."""
+    if not outline.reach:
+        return None
+    seats = np.zeros(len(outline.old), np.int64)
+    for row, reach in zip(outline.order, outline.reach, strict=True):
+        seats += reach
+        seats[row] += not reach[row]
+    return seats
 
 
 def _lies_within(inner: Ints, outer: Ints) -> bool:

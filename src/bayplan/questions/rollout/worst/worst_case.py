@@ -11,12 +11,13 @@ from bayplan.questions.budget import Budget
 from bayplan.questions.rollout.figures import Ending, Figure, Figures, Peak, Skew
 from bayplan.questions.rollout.worst import finishing
 from bayplan.questions.rollout.worst.bounds import Bounds
-from bayplan.questions.rollout.worst.game import Game, Move
+from bayplan.questions.rollout.worst.game import Game, Move, Position
 from bayplan.questions.rollout.worst.greedy import STYLES, Aim, force
 from bayplan.questions.rollout.worst.outline import Outline
 from bayplan.questions.rollout.worst.search import Search
 
 _MOST_KINDS_AIMED_AT = 3
+_CROWDS_PER_STEP = 2
 
 STUCK, FINISHED = "stuck", "finished"
 Goal = Figure | str
@@ -79,20 +80,27 @@ class WorstCase:
         for style, aim in product(STYLES, self._aims(goal)):
             played = force(self.game, aim, style, budget)
             if played is not None:
-                self._note(self.game.ending(played[0]), wanted, played[1])
+                self._note(self._ending(played[0], budget), wanted, played[1])
             if played is None or not self._is_open(goal):
                 return
 
     def _search(self, figures: Sequence[Figure], budget: Budget) -> None:
         search = Search(self.game, budget)
         for position, moves in search.ends():
-            self._note(self.game.ending(position), figures, moves)
+            self._note(self._ending(position, budget), figures, moves)
             if not self._any_open(figures):
                 return
         self.searched_out = not search.is_complete
         if search.is_complete:
             self.can_stick, self.can_finish = STUCK in self._reached, FINISHED in self._reached
-            self.bounds.update((f, self._reached[f]) for f in figures if f in self._reached)
+            for figure in filter(self._reached.__contains__, figures):
+                self.bounds[figure] = min(self.bounds[figure], self._reached[figure])
+
+    def _ending(self, position: Position, budget: Budget) -> Ending:
+        """Charged by its size: with many pods, measuring an end outweighs the moves to it."""
+        ending = self.game.ending(position)
+        budget.spend(len(ending.crowds) // _CROWDS_PER_STEP)
+        return ending
 
     def _aims(self, goal: Goal) -> list[Aim]:
         rows = self.game.rows
