@@ -6,12 +6,14 @@ from tests.cli.command import CASES, run
 CLEAN, WARNING, ERROR = (
     CASES / f"{n}.yaml" for n in ("big-pods-slots", "idle-rules", "tainted-zone")
 )
+SPARE = "1:cpu=64,memory=128Gi,example.com/slot=5"
 
 
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [
-        (["plan", CLEAN, "--fail-on", "warning"], 0),
+        # A ninth node has the slots that the loss of one would need.
+        (["plan", CLEAN, "--nodes", SPARE, "--fail-on", "warning"], 0),
         (["plan", WARNING], 0),
         (["plan", WARNING, "--fail-on", "warning"], 1),
         (["plan", ERROR], 1),
@@ -34,7 +36,7 @@ def test_a_note_never_fails():
 
     result = run("plan", "-", "--fail-on", "warning", stdin=objects)
 
-    assert (result.exit_code, "1 note" in result.stdout) == (0, True)
+    assert (result.exit_code, "on 1 node: 2 notes" in result.stdout) == (0, True)
 
 
 @pytest.mark.parametrize(
