@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from bayplan.model.nodes import NO_EXECUTE, NO_SCHEDULE, Node, Taint
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.install import Install
-from bayplan.simulation.state.pods import UNPLACED, SimPod
+from bayplan.simulation.state.pods import UNPLACED, Shape
 
 _UNREACHABLE = "node.kubernetes.io/unreachable"
 _EVICTING = Taint(_UNREACHABLE, NO_EXECUTE)
-_TAINTS = (Taint(_UNREACHABLE, NO_SCHEDULE), _EVICTING)
+_REPELLING = Taint(_UNREACHABLE, NO_SCHEDULE)
+_TAINTS = (_REPELLING, _EVICTING)
 
 
 def make_unreachable(install: Install, rows: Sequence[int]) -> None:
@@ -21,7 +22,7 @@ def make_unreachable(install: Install, rows: Sequence[int]) -> None:
     state.change_nodes({row: _tainted(state.nodes[row]) for row in rows})
     for row in rows:
         for pod in state.pods_on[row]:
-            if not _stays_for_good(pod):
+            if not _stays_for_good(pod.shape):
                 state.terminate(pod)
 
 
@@ -29,10 +30,14 @@ def _tainted(node: Node) -> Node:
     return replace(node, taints=(*node.taints, *_TAINTS), ready=False)
 
 
-def _stays_for_good(pod: SimPod) -> bool:
-    used = next(
-        (each for each in pod.shape.template.tolerations if each.tolerates(_EVICTING)), None
-    )
+def leaves_unreachable_nodes(shape: Shape) -> bool:
+    """Such pods are evicted from a dead node, and none is scheduled onto one."""
+    tolerations = shape.template.tolerations
+    return not _stays_for_good(shape) and not any(t.tolerates(_REPELLING) for t in tolerations)
+
+
+def _stays_for_good(shape: Shape) -> bool:
+    used = next((each for each in shape.template.tolerations if each.tolerates(_EVICTING)), None)
     return used is not None and used.seconds is None
 
 

@@ -90,7 +90,8 @@ def test_the_refusal_is_the_servers(server, name):
     said = submit(server, pod).body["message"]
 
     template = b.deployment(namespace=name, **spec)
-    (finding,) = b.plan(b.node("a1"), *STANDING, *inside(name, policy), template).findings
+    node = b.node("a1", labels={"runtime": "runc"})
+    (finding,) = b.plan(node, *STANDING, *inside(name, policy), template).findings
 
     prefixes = ('pods "new" is forbidden: ', 'Pod "new" is invalid: ')
     assert said in [prefix + finding.quote for prefix in prefixes]

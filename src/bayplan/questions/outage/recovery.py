@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass, cause_of_forbidden
 from bayplan.questions.outage.axes import Axis, Loss
+from bayplan.questions.outage.headroom import Headroom
 from bayplan.simulation.autoscaler import Autoscaler
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.controllers.base import Controller
@@ -59,11 +60,14 @@ class Losses:
         self._missing_before = {c: without_live_node(c, ()) for c in self._owner_of.values()}
         self._in_zone = Counter(node.zone for node in install.state.nodes)
         self._stranded_before = pods_without_address(install)
+        self._headroom = Headroom(install)
 
     def play(self, axis: Axis, loss: Loss) -> Recovery:
         install, state, rows = self._install, self._install.state, axis.rows(loss)
         ids = {pod.workload for row in rows for pod in state.pods_on[row]}
         hit = {self._owner_of[each] for each in ids if each in self._owner_of}
+        if self._headroom.absorbs(rows, hit):
+            return Recovery(axis, loss, {}, {}, 0)
         with state.branch(SeededChooser(self._seed)):
             make_unreachable(install, rows)
             first = self._phase(hit, axis, loss, dead=frozenset(rows))

@@ -40,7 +40,9 @@ def _write_workloads(page: Page, workloads: Sequence[WorkloadPlan]) -> None:
     if not own:
         return
     shown, hidden = page.first_rows(own, lambda each: each.placed >= each.replicas)
-    rows = [(each.name, _placed(each), _places(each, page.verbose) + _remark(each)) for each in shown]
+    rows = [
+        (each.name, _placed(each), _places(each, page.verbose) + _remark(each)) for each in shown
+    ]
     page.gap()
     page.table(("WORKLOAD", "PLACED", "WHERE"), rows, "<><")
     page.more(hidden, "workload")
