@@ -20,6 +20,10 @@ class Run:
     output: bytes
 
 
+def median(runs: Sequence[Run]) -> Run:
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+
+
 def run_bayplan(arguments: Sequence[str | Path]) -> Run:
     command = [Path(sys.executable).with_name("bayplan"), *arguments]
     # A file, not a pipe, so that the command never waits for its reader.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import mix, real_scheduler
-from bench.command import Run, run_bayplan
+from bench.command import Run, median, run_bayplan
 from bench.lines import judged, report
 from tests.conformance.control_plane import DEFAULT_VERSION
 
@@ -24,7 +24,7 @@ def measure() -> Iterator[bool]:
         files = mix.write_files(nodes, deployments, Path(folder))
         # In turns, so that a slow spell of the machine falls on both alike.
         pairs = [(_plan(files, "fit"), _plan(files, "fit,addresses")) for _ in range(REPEATS)]
-    fit, both = (_median(runs) for runs in zip(*pairs, strict=True))
+    fit, both = (median(runs) for runs in zip(*pairs, strict=True))
     if len(json.loads(both.output)["subnets"]) != len(mix.subnet_options()):
         raise SystemExit("bayplan did not count the addresses")
     rate = PODS / fit.seconds
@@ -48,7 +48,3 @@ def _plan(files: list[Path], questions: str) -> Run:
     if placed != PODS:
         raise SystemExit(f"bayplan placed {placed:,} of {PODS:,} pods")
     return run
-
-
-def _median(runs: tuple[Run, ...]) -> Run:
-    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]

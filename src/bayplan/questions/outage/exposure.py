@@ -47,12 +47,17 @@ def exposures(controller: Controller, axes: Sequence[Axis], runs: int, seed: int
     state = controller.state
     with state.journal.trial():
         claims = [claim for pod in ours for claim in state.claims_of(pod)]
-        for pod in ours:
-            state.remove(pod)
+        state.remove_all(ours)
         state.volumes.unbind(claim for claim in claims if not _is_mounted(claim, controller))
         samples = [planned, *(_install(controller, run_seed(seed, n)) for n in range(1, runs))]
-        bounds = _bounds(controller)
-        return [_range(controller, axis, samples, bounds) for axis in axes]
+        bounds, known, ranges = _bounds(controller), list(samples), []
+        for axis in axes:
+            caps, bound = _limits(controller, axis, bounds)
+            # What is worst for a node is often worst for its rack and zone too.
+            best_yet = max(known, key=axis.taken_from)
+            known.append(_worst_install(controller, axis, best_yet, caps, bound))
+            ranges.append(_range(controller, axis, samples, known[-1], bound))
+        return ranges
 
 
 def _placed_by_us(controller: Controller) -> list[SimPod]:
@@ -90,11 +95,9 @@ def _own_claims(pod: SimPod, controller: Controller) -> list[Claim]:
 
 
 def _range(
-    controller: Controller, axis: Axis, samples: list[list[int]], bounds: Bounds | None
+    controller: Controller, axis: Axis, samples: list[list[int]], worst_rows: list[int], bound: int
 ) -> Range:
     values = [axis.taken_from(rows) for rows in samples]
-    caps, bound = _limits(controller, axis, bounds)
-    worst_rows = _worst_install(controller, axis, max(samples, key=axis.taken_from), caps, bound)
     worst = axis.taken_from(worst_rows)
     return Range(
         typical=median_high(values),
@@ -123,7 +126,7 @@ def _limits(controller: Controller, axis: Axis, bounds: Bounds | None) -> tuple[
 def _worst_install(
     controller: Controller, axis: Axis, sampled: list[int], caps: Ints, bound: int
 ) -> list[int]:
-    """Tries to beat the worst sample in the domains that could hold the most."""
+    """Tries to beat the worst install so far in the domains that could hold the most."""
     worst, reachable = sampled, min(bound, axis.lost(caps))
     # Among domains with equal caps, those that a sample has filled are the likeliest to take more.
     promise = caps * (len(sampled) + 1) + axis.counts(sampled)

@@ -176,6 +176,12 @@ class ClusterState:
         pod.exists = False
         self.journal.record(lambda: setattr(pod, "exists", True))
 
+    def remove_all(self, pods: Sequence[SimPod]) -> None:
+        """As `remove`, and quicker for many."""
+        self.unplace_all(pod for pod in pods if pod.row != UNPLACED)
+        for pod in pods:
+            self.remove(pod)
+
     def add_nodes(self, nodes: Iterable[Node]) -> range:
         """Returns their rows."""
         first = len(self.nodes)
@@ -192,9 +198,8 @@ class ClusterState:
 
     def remove_node(self, *rows: int) -> None:
         """Deletes the Nodes and, as the garbage collector would, their pods."""
-        for row in rows:
-            for pod in list(self.pods_on[row]):
-                self.remove(pod)
+        pods = (pod for row in rows for pod in self.pods_on[row])
+        self.remove_all(sorted(pods, key=lambda pod: pod.workload or ""))
         self.change_nodes(dict.fromkeys(rows, DELETED))
 
     def _occupy(self, pods: Sequence[SimPod], rows: Sequence[int]) -> None:
