@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import mix
-from bench.command import run_bayplan
+from bench.command import median, run_bayplan
 from bench.lines import judged
 
 CASES = Path(__file__).resolve().parents[1] / "tests" / "cases"
@@ -16,6 +16,8 @@ TARGETS = {
     "rollout-deadlock": "deploy/web",
 }
 
+REPEATS = 5
+
 _OPTIONS = ("--fail-on", "never", "-o", "json")
 
 
@@ -24,7 +26,8 @@ def measure() -> Iterator[bool]:
         run = run_bayplan(["rollout", target, CASES / f"{case}.yaml", *_OPTIONS])
         yield judged(case, f"{run.seconds:.2f} s", "under 2 s", met=run.seconds < 2)
     with mix.middling_cluster() as files:
-        run = run_bayplan(["plan", *files, "--only", "rollout", *_OPTIONS])
+        command: list[str | Path] = ["plan", *files, "--only", "rollout", *_OPTIONS]
+        run = median([run_bayplan(command) for _ in range(REPEATS)])
     rollouts = json.loads(run.output)["rollouts"]
     if {each["finishes"] for each in rollouts} != {"always"}:
         raise SystemExit("bayplan did not prove that every rollout finishes")
