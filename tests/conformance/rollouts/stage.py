@@ -126,7 +126,15 @@ class Stage:
             # An ordered StatefulSet waits behind a Pending pod. Otherwise a missing one is due.
             waits = any(pod.unschedulable for pod in pods.values())
             return len(pods) >= self._scenario.replicas or waits or not may_create
-        return all(_has_its_pods(each, pods, may_create) for each in self._list("ReplicaSet"))
+        behind = [s for s in self._list("ReplicaSet") if not _has_its_pods(s, pods, may_create)]
+        for replica_set in filter(_was_refused, behind):
+            self._wake(replica_set)
+        return not behind
+
+    def _wake(self, replica_set: Manifest) -> None:
+        """After many refusals it backs off for minutes, and room in a quota does not wake it."""
+        mark = {"example.com/woken-at": replica_set["metadata"]["resourceVersion"]}
+        self._client.patch(replica_set, {"metadata": {"annotations": mark}})
 
     def _quota_has_room(self) -> bool:
         """Also mends a miscount, as the quota controller would at its sweep five minutes on."""
@@ -155,6 +163,11 @@ class Stage:
 
 def _is_observed(workload: Manifest) -> bool:
     return workload["status"].get("observedGeneration") == workload["metadata"]["generation"]
+
+
+def _was_refused(replica_set: Manifest) -> bool:
+    conditions = replica_set["status"].get("conditions", ())
+    return any(each["type"] == "ReplicaFailure" for each in conditions)
 
 
 def _has_its_pods(replica_set: Manifest, pods: dict[str, Pod], may_create: bool) -> bool:
