@@ -11,43 +11,81 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bayplan.api import drain, explain, instances, ips, load, outage, plan, rollout
+    from bayplan.api.capacity import capacity
+    from bayplan.api.fixing import fix
+    from bayplan.api.loading import instances, load
+    from bayplan.api.questions import drain, explain, ips, outage, plan, rollout
+    from bayplan.api.rebalancing import rebalance
+    from bayplan.api.routing import route
+    from bayplan.api.snapshots import snapshot
+    from bayplan.model.capacity_results import Capacity
     from bayplan.model.cluster import Cluster
-    from bayplan.model.errors import BayplanError, InputError, UsageError
+    from bayplan.model.errors import BayplanError, ClusterError, InputError, UsageError
     from bayplan.model.findings import Finding
+    from bayplan.model.fix_results import Fix
+    from bayplan.model.rebalance_results import Rebalance
     from bayplan.model.results import Addresses, Drain, Explanation, Outage, Plan, Rollout
+    from bayplan.model.route_results import Route
+    from bayplan.model.source import InputText
 
 __all__ = [
     "Addresses",
     "BayplanError",
+    "Capacity",
     "Cluster",
+    "ClusterError",
     "Drain",
     "Explanation",
     "Finding",
+    "Fix",
     "InputError",
+    "InputText",
     "Outage",
     "Plan",
+    "Rebalance",
     "Rollout",
+    "Route",
     "UsageError",
+    "capacity",
     "drain",
     "explain",
+    "fix",
     "instances",
     "ips",
     "load",
     "outage",
     "plan",
+    "rebalance",
     "rollout",
+    "route",
+    "snapshot",
 ]
 
-_HOMES = ("model.errors", "model.findings", "model.results", "model.cluster", "api")
+_HOMES = {
+    "api.capacity": ("capacity",),
+    "api.fixing": ("fix",),
+    "api.loading": ("instances", "load"),
+    "api.questions": ("drain", "explain", "ips", "outage", "plan", "rollout"),
+    "api.rebalancing": ("rebalance",),
+    "api.routing": ("route",),
+    "api.snapshots": ("snapshot",),
+    "model.capacity_results": ("Capacity",),
+    "model.cluster": ("Cluster",),
+    "model.errors": ("BayplanError", "ClusterError", "InputError", "UsageError"),
+    "model.findings": ("Finding",),
+    "model.fix_results": ("Fix",),
+    "model.rebalance_results": ("Rebalance",),
+    "model.results": ("Addresses", "Drain", "Explanation", "Outage", "Plan", "Rollout"),
+    "model.route_results": ("Route",),
+    "model.source": ("InputText",),
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        for home in _HOMES if name in __all__ else ():
-            module = import_module(f"{__name__}.{home}")
-            if hasattr(module, name):
-                return getattr(module, name)
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{home}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

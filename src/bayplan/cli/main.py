@@ -6,12 +6,18 @@ import sys
 
 import click
 
+from bayplan.cli.capacity import capacity
+from bayplan.cli.controller import controller
 from bayplan.cli.drain import drain
 from bayplan.cli.explain import explain
+from bayplan.cli.fix import fix
 from bayplan.cli.ips import ips
 from bayplan.cli.outage import outage
 from bayplan.cli.plan import plan
+from bayplan.cli.rebalance import rebalance
 from bayplan.cli.rollout import rollout
+from bayplan.cli.route import route
+from bayplan.cli.snapshot import snapshot
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -29,6 +35,12 @@ bayplan.add_command(ips)
 bayplan.add_command(rollout)
 bayplan.add_command(outage)
 bayplan.add_command(drain)
+bayplan.add_command(route)
+bayplan.add_command(capacity)
+bayplan.add_command(fix)
+bayplan.add_command(rebalance)
+bayplan.add_command(snapshot)
+bayplan.add_command(controller)
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from bayplan.cli.progress import progress_line
     "--only",
     multiple=True,
     metavar="QUESTION,...",
-    help="Ask only these questions: rules, fit, addresses, rollout, outage, drain.",
+    help="Ask only these questions: rules, fit, addresses, rollout, outage, drain, traffic.",
 )
 @click.option("--pods", is_flag=True, help="List each pod with its node, zone and rack.")
 def plan(

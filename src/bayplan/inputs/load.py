@@ -1,15 +1,15 @@
 """Files, folders and pipes to a Cluster."""
 
 import gc
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
 from bayplan.inputs.documents import ReadingNotes, read_paths
+from bayplan.inputs.documents.paths import name_of
 from bayplan.inputs.merge.assembly import assemble
 from bayplan.inputs.merge.sorting import sort_documents
 from bayplan.inputs.merge.versions import version_option
@@ -17,6 +17,8 @@ from bayplan.inputs.nodes import Options
 from bayplan.inputs.nodes.planned import with_max_pods
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import InputError, UsageError
+from bayplan.model.frozen import EMPTY
+from bayplan.model.source import Input
 from bayplan.model.spelling import listed
 
 __all__ = ["load_calculator", "load_cluster", "with_max_pods"]
@@ -25,7 +27,7 @@ _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def load_cluster(
-    paths: Sequence[str | os.PathLike[str]],
+    paths: Sequence[Input],
     *,
     namespace: str = "default",
     nodes: Sequence[str] = (),
@@ -33,11 +35,12 @@ def load_cluster(
     subnets: Sequence[str] = (),
     kubernetes_version: str | None = None,
     stdin: BinaryIO | None = None,
+    edited: Mapping[str, bytes] = EMPTY,
 ) -> Cluster:
     """Applies `paths` in order, as `kubectl apply` would; `-` stands for `stdin`.
 
     `namespace` is for objects that state none. Each of `nodes`, `cni` and `subnets` is a
-    `--nodes`, `--cni` or `--subnet` option.
+    `--nodes`, `--cni` or `--subnet` option. `edited` stands in for the files that it names.
     Raises InputError for what cannot be read, and UsageError for a malformed option. An object
     that the API server would reject is one of the cluster's findings instead.
     """
@@ -47,7 +50,7 @@ def load_cluster(
         raise UsageError(f"-n {namespace}: a namespace is up to 63 of a-z, 0-9 and inner hyphens")
     notes = ReadingNotes(default_namespace=namespace)
     with _collector_paused():
-        piles = sort_documents(read_paths(paths, notes, stdin), namespace)
+        piles = sort_documents(read_paths(paths, notes, stdin, edited), namespace)
         if not piles.has_objects and not nodes:
             raise _nothing_to_plan(paths)
         cluster = assemble(piles, Options(nodes, cni, subnets), version)
@@ -81,8 +84,8 @@ def load_calculator(
     return replace(assemble(sort_documents((), "default"), options, None), assumptions=())
 
 
-def _nothing_to_plan(paths: Sequence[str | os.PathLike[str]]) -> InputError:
-    names = ["standard input" if path == "-" else os.fspath(path) for path in paths]
+def _nothing_to_plan(paths: Sequence[Input]) -> InputError:
+    names = ["standard input" if path == "-" else name_of(path) for path in paths]
     return InputError(
         f"there is no Kubernetes object in {listed(names) or 'the input'}",
         hint="Give manifests, the output of `kubectl get -o yaml` or `-o json`, or an eksctl "

@@ -10,6 +10,7 @@ from bayplan.model.policies import LimitRange, Namespace, PriorityClass, Resourc
 from bayplan.model.profiles import Profile
 from bayplan.model.storage import Storage
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
+from bayplan.model.waivers import Waiver
 from bayplan.model.workloads import HorizontalPodAutoscaler, PodDisruptionBudget, Service, Workload
 
 
@@ -48,6 +49,7 @@ class Cluster(Value, frozen=True):
     """The share of a node's memory that a `Config` allows requests to reach."""
     profiles: tuple[Profile, ...] = (Profile(),)
 
+    waivers: tuple[Waiver, ...] = ()
     findings: tuple[Finding, ...] = ()
     """What reading the input found."""
     assumptions: tuple[str, ...] = ()

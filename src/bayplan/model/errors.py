@@ -11,6 +11,10 @@ class UsageError(BayplanError):
     """The call is wrong: a malformed option, or a target that is not in the input."""
 
 
+class ClusterError(BayplanError):
+    """A live cluster, or AWS, cannot be reached or refuses a call."""
+
+
 class InputError(BayplanError):
     """An input cannot be used until the user mends it."""
 

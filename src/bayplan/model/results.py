@@ -9,6 +9,7 @@ from bayplan.model.outage_results import AxisLoss, NodeDrain, Upgrade
 from bayplan.model.quantity import Units
 from bayplan.model.rollout_results import Drift, Finishes, Placement, Range, RolloutFigures
 from bayplan.model.selectors import Labels
+from bayplan.model.traffic_results import ServiceTraffic
 
 Status = Literal["ok", "warn", "fail", "unknown", "skipped"]
 
@@ -90,6 +91,7 @@ class Plan(Reply, frozen=True, kw_only=True):
     subnets: tuple[SubnetAddresses, ...]
     """Empty unless *addresses* is asked of a cluster on the VPC CNI."""
     rollouts: tuple[RolloutFigures, ...]
+    traffic: tuple[ServiceTraffic, ...]
     pods: tuple[PodPlacement, ...] | None
     """None unless asked for."""
 

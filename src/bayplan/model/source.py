@@ -1,5 +1,7 @@
 """Where in the user's input something was written."""
 
+import os
+
 from bayplan.model.frozen import Value
 
 
@@ -16,3 +18,18 @@ class Source(Value, frozen=True):
 
 
 NOWHERE = Source()
+
+
+class InputText(Value, frozen=True):
+    """YAML or JSON that is in memory, such as a snapshot. It goes wherever a path does."""
+
+    name: str
+    """What findings give as its file."""
+    data: bytes
+
+    def __repr__(self) -> str:
+        return f"<InputText {self.name} of {len(self.data)} bytes>"
+
+
+Input = str | os.PathLike[str] | InputText
+"""A file, a folder, `-` for standard input, or text."""

@@ -14,6 +14,7 @@ from bayplan.questions.outage import question as outage
 from bayplan.questions.rollout import question as rollout
 from bayplan.questions.rules import question as rules
 from bayplan.questions.study import Study, Verdict, in_order, is_complete
+from bayplan.questions.traffic import question as traffic
 
 QUESTIONS: dict[str, Callable[[Study], Verdict]] = {
     "rules": rules.ask,
@@ -22,6 +23,7 @@ QUESTIONS: dict[str, Callable[[Study], Verdict]] = {
     "rollout": rollout.ask,
     "outage": outage.ask,
     "drain": drain.ask,
+    "traffic": traffic.ask,
 }
 
 
@@ -44,6 +46,7 @@ def plan(study: Study, *, pods: bool) -> Plan:
         nodes=nodes,
         subnets=tuple(subnet for verdict in verdicts.values() for subnet in verdict.subnets),
         rollouts=tuple(each for verdict in verdicts.values() for each in verdict.rollouts),
+        traffic=tuple(each for verdict in verdicts.values() for each in verdict.traffic),
         pods=placement.pod_placements(study.install) if pods else None,
     )
 

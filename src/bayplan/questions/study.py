@@ -12,6 +12,7 @@ from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding
 from bayplan.model.results import Status
 from bayplan.model.rollout_results import RolloutFigures
 from bayplan.model.spelling import listed
+from bayplan.model.traffic_results import ServiceTraffic
 from bayplan.questions.assumptions import engine_assumptions
 from bayplan.questions.fit.outcomes import Outcome, outcomes
 from bayplan.questions.limits import NO_LIMITS, Limits
@@ -65,6 +66,7 @@ class Verdict(NamedTuple):
     assumptions: tuple[str, ...] = ()
     subnets: tuple[SubnetAddresses, ...] = ()
     rollouts: tuple[RolloutFigures, ...] = ()
+    traffic: tuple[ServiceTraffic, ...] = ()
 
 
 def status_of(findings: Iterable[Finding]) -> Status:

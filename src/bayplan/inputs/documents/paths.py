@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,7 +18,8 @@ from bayplan.inputs.documents.unrendered import (
     refuse_source_folder,
 )
 from bayplan.model.errors import InputError
-from bayplan.model.source import Source
+from bayplan.model.frozen import EMPTY
+from bayplan.model.source import Input, InputText, Source
 from bayplan.model.spelling import nearest
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -28,15 +29,21 @@ _FAILED_UPSTREAM = "The command that feeds it may have failed; run that alone to
 
 
 def read_paths(
-    paths: Sequence[str | os.PathLike[str]], notes: ReadingNotes, stdin: BinaryIO | None = None
+    paths: Sequence[Input],
+    notes: ReadingNotes,
+    stdin: BinaryIO | None = None,
+    edited: Mapping[str, bytes] = EMPTY,
 ) -> Iterator[Document]:
-    """Every document under `paths`, where `-` is standard input. Raises only InputError."""
-    names = [os.fspath(path) for path in paths]
+    """Every document under `paths`, where `-` is standard input. Raises only InputError.
+
+    A file that `edited` names, as a Source would, is read from there and not from the disk.
+    """
+    names = [name_of(path) for path in paths]
     if names.count("-") > 1:
         raise InputError("`-` is given twice, but standard input can be read only once")
-    for name in names:
+    for path, name in zip(paths, names, strict=True):
         try:
-            for document in _read_path(name, notes, stdin):
+            for document in _read_path(path, notes, stdin, edited):
                 refuse_kustomization(document)
                 yield document
         except OSError as error:
@@ -45,15 +52,24 @@ def read_paths(
             raise InputError("there is not enough memory to read this", Source(name)) from error
 
 
-def _read_path(name: str, notes: ReadingNotes, stdin: BinaryIO | None) -> Iterator[Document]:
+def name_of(path: Input) -> str:
+    return path.name if isinstance(path, InputText) else os.fspath(path)
+
+
+def _read_path(
+    given: Input, notes: ReadingNotes, stdin: BinaryIO | None, edited: Mapping[str, bytes]
+) -> Iterator[Document]:
+    name = name_of(given)
+    if isinstance(given, InputText):
+        return _read_named(as_utf8(given.data, name), name, notes, piped=name == STDIN_NAME)
     if name == "-":
         return _read_named(_read_stdin(stdin), STDIN_NAME, notes, piped=True)
     if not name:
         raise InputError("a path is empty; is a shell variable not set?")
     path = Path(name)
     if path.is_dir():
-        return _read_folder(path, notes)
-    data = as_utf8(path.read_bytes(), name)
+        return _read_folder(path, notes, edited)
+    data = as_utf8(edited.get(name) or path.read_bytes(), name)
     refuse_source_file(path)
     return _read_named(data, name, notes, piped=not path.is_file())
 
@@ -83,13 +99,15 @@ def _documents_in(data: bytes, name: str, notes: ReadingNotes) -> Iterator[Docum
         notes.assumptions.append(f"{name} holds only values without keys, and was skipped.")
 
 
-def _read_folder(folder: Path, notes: ReadingNotes) -> Iterator[Document]:
+def _read_folder(
+    folder: Path, notes: ReadingNotes, edited: Mapping[str, bytes]
+) -> Iterator[Document]:
     files = list(_files_under(folder, set()))
     if not files:
         raise InputError("this folder holds no .yaml, .yml or .json file", Source(str(folder)))
     for file in files:
         name, is_text = str(file), True
-        data = as_utf8(file.read_bytes(), name)
+        data = as_utf8(edited.get(name) or file.read_bytes(), name)
         refuse_other_output(data, name)
         try:
             for document in _documents_in(data, name, notes):

@@ -129,7 +129,13 @@ def _from_objects(piles: Sorted, applied: Applied, version: KubernetesVersion | 
         limit_ranges=applied.values(LimitRange),
         quotas=applied.values(ResourceQuota),
         storage=_storage(applied),
-        findings=(*piles.mistyped, *applied.findings, *workloads.findings, *unseen),
+        findings=(
+            *piles.unlisted,
+            *piles.mistyped,
+            *applied.findings,
+            *workloads.findings,
+            *unseen,
+        ),
         assumptions=(*_assumptions(piles, version), *workloads.assumptions),
     )
 

@@ -31,6 +31,8 @@ class Sorted:
     """The VPC CNI's own kinds, and what may tell how another CNI is set up."""
     service_accounts: list[Document] = field(default_factory=list)
     mistyped: list[Finding] = field(default_factory=list)
+    unlisted: list[Finding] = field(default_factory=list)
+    """What a snapshot says that it was not allowed to list."""
     not_objects: list[Source] = field(default_factory=list)
     document_count: int = 0
 

@@ -45,6 +45,11 @@ class Annotations(Shape, frozen=True):
         default="", name="storageclass.beta.kubernetes.io/is-default-class"
     )
     linkerd_inject: str = field(default="", name="linkerd.io/inject")
+    topology_mode: str | None = field(default=None, name="service.kubernetes.io/topology-mode")
+    topology_aware_hints: str | None = field(
+        default=None, name="service.kubernetes.io/topology-aware-hints"
+    )
+    waive: str = field(default="", name="bayplan/waive")
 
 
 class Metadata(Shape, frozen=True):

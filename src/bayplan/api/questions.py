@@ -1,12 +1,9 @@
-"""The functions behind the command. Import them from `bayplan` itself."""
+"""The questions that can be asked of a Cluster."""
 
-import os
 from collections.abc import Iterable, Sequence
-from typing import BinaryIO
 
-from bayplan.inputs.load import load_calculator, load_cluster, with_max_pods
+from bayplan.api.arguments import as_list, require_at_least
 from bayplan.model.cluster import Cluster
-from bayplan.model.errors import UsageError
 from bayplan.model.results import Addresses, Drain, Explanation, Outage, Plan, Rollout
 from bayplan.questions import explain as explaining
 from bayplan.questions import plan as planning
@@ -16,58 +13,6 @@ from bayplan.questions.limits import limits_for
 from bayplan.questions.outage import question as outages
 from bayplan.questions.rollout import command as rolling
 from bayplan.questions.study import Progress, Study, quietly
-
-Path = str | os.PathLike[str]
-
-
-def load(
-    paths: Path | Sequence[Path],
-    *,
-    namespace: str = "default",
-    nodes: str | Sequence[str] = (),
-    cni: str | Sequence[str] = (),
-    subnets: str | Sequence[str] = (),
-    max_pods: int | None = None,
-    kubernetes_version: str | None = None,
-    stdin: BinaryIO | None = None,
-) -> Cluster:
-    """Reads files, folders and `-` in order, as `kubectl apply` would.
-
-    `namespace` is for objects that state none. `nodes`, `cni` and `subnets` are written as the
-    options of those names, and `max_pods` sets kubelet's limit on planned nodes. Raises
-    InputError for what cannot be read, and UsageError for a malformed argument. An object that
-    the API server would reject becomes a finding instead.
-    """
-    cluster = load_cluster(
-        [paths] if isinstance(paths, str | os.PathLike) else paths,
-        namespace=namespace,
-        nodes=_listed(nodes),
-        cni=_listed(cni),
-        subnets=_listed(subnets),
-        kubernetes_version=kubernetes_version,
-        stdin=stdin,
-    )
-    return cluster if max_pods is None else with_max_pods(cluster, max_pods)
-
-
-def instances(
-    instance_type: str,
-    *,
-    count: int = 1,
-    zones: int | Sequence[str] | None = None,
-    max_pods: int | None = None,
-    cni: str | Sequence[str] = (),
-    subnets: str | Sequence[str] = (),
-) -> Cluster:
-    """A cluster of nothing but EC2 instances of one type, for `ips` as a calculator."""
-    return load_calculator(
-        instance_type,
-        count=count,
-        zones=[zones] if isinstance(zones, str) else zones,
-        max_pods=max_pods,
-        cni=_listed(cni),
-        subnets=_listed(subnets),
-    )
 
 
 def plan(
@@ -88,7 +33,7 @@ def plan(
     """
     asked = planning.chosen([only] if isinstance(only, str) else only)
     limits = limits_for(cluster, max_memory, max_cpu)
-    _require_at_least(1, runs=runs)
+    require_at_least(1, runs=runs)
     study = Study(cluster, seed, asked, runs=runs, limits=limits, progress=progress)
     return planning.plan(study, pods=pods)
 
@@ -117,7 +62,7 @@ def ips(
     With `pods`, every node runs that many pods that need an address, in place of the planned
     ones. `steps` adds the busiest node's pool pod by pod, and `tune` the settings that fit best.
     """
-    _require_at_least(0, pods=pods)
+    require_at_least(0, pods=pods)
     return addresses.ips(cluster, pods=pods, steps=steps, tune=tune, seed=seed)
 
 
@@ -141,8 +86,8 @@ def rollout(
     says otherwise. `times` adds the drift over that many updates in a row, and `steps` one run in
     full. `progress` is called now and then with what is being done, how much, and of how much.
     """
-    _require_at_least(0, replicas=replicas)
-    _require_at_least(1, times=times, runs=runs)
+    require_at_least(0, replicas=replicas)
+    require_at_least(1, times=times, runs=runs)
     limits = limits_for(cluster, max_memory, max_cpu)
     request = rolling.Request(target, namespace, replicas, times, limits, steps, runs, seed)
     return rolling.rollout(cluster, request, progress)
@@ -163,9 +108,9 @@ def outage(
 
     `lose` names one loss as `LABEL=VALUE`. `group_by` gives the pod labels that make a shard.
     """
-    _require_at_least(1, count=count, runs=runs)
+    require_at_least(1, count=count, runs=runs)
     study = Study(cluster, seed, runs=runs, progress=progress)
-    return outages.outage(study, by=_listed(by), lose=lose, count=count, group_by=_listed(group_by))
+    return outages.outage(study, by=as_list(by), lose=lose, count=count, group_by=as_list(group_by))
 
 
 def drain(
@@ -177,14 +122,4 @@ def drain(
     progress: Progress = quietly,
 ) -> Drain:
     """Rehearses draining each node alone, the `nodes` together, or the upgrade of a `group`."""
-    return drains.drain(Study(cluster, seed, progress=progress), nodes=_listed(nodes), group=group)
-
-
-def _require_at_least(least: int, **numbers: int | None) -> None:
-    for name, number in numbers.items():
-        if number is not None and number < least:
-            raise UsageError(f"{name} must be {least} or more, not {number}")
-
-
-def _listed(values: str | Sequence[str]) -> Sequence[str]:
-    return [values] if isinstance(values, str) else values
+    return drains.drain(Study(cluster, seed, progress=progress), nodes=as_list(nodes), group=group)

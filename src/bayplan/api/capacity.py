@@ -1,0 +1,5 @@
+"""`capacity`."""
+
+
+def capacity() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`fix`."""
+
+
+def fix() -> None:
+    raise NotImplementedError

@@ -1,0 +1,64 @@
+"""Input to a Cluster."""
+
+import os
+from collections.abc import Sequence
+from typing import BinaryIO
+
+from bayplan.api.arguments import as_list
+from bayplan.inputs.load import load_calculator, load_cluster, with_max_pods
+from bayplan.model.cluster import Cluster
+from bayplan.model.source import Input, InputText
+
+
+def load(
+    paths: Input | Sequence[Input],
+    *,
+    namespace: str = "default",
+    nodes: str | Sequence[str] = (),
+    cni: str | Sequence[str] = (),
+    subnets: str | Sequence[str] = (),
+    max_pods: int | None = None,
+    kubernetes_version: str | None = None,
+    stdin: BinaryIO | None = None,
+) -> Cluster:
+    """Reads files, folders and `-` in order, as `kubectl apply` would.
+
+    `namespace` is for objects that state none. `nodes`, `cni` and `subnets` are written as the
+    options of those names, and `max_pods` sets kubelet's limit on planned nodes. Raises
+    InputError for what cannot be read, and UsageError for a malformed argument. An object that
+    the API server would reject becomes a finding instead.
+    """
+    cluster = load_cluster(
+        as_inputs(paths),
+        namespace=namespace,
+        nodes=as_list(nodes),
+        cni=as_list(cni),
+        subnets=as_list(subnets),
+        kubernetes_version=kubernetes_version,
+        stdin=stdin,
+    )
+    return cluster if max_pods is None else with_max_pods(cluster, max_pods)
+
+
+def instances(
+    instance_type: str,
+    *,
+    count: int = 1,
+    zones: int | Sequence[str] | None = None,
+    max_pods: int | None = None,
+    cni: str | Sequence[str] = (),
+    subnets: str | Sequence[str] = (),
+) -> Cluster:
+    """A cluster of nothing but EC2 instances of one type, for `ips` as a calculator."""
+    return load_calculator(
+        instance_type,
+        count=count,
+        zones=[zones] if isinstance(zones, str) else zones,
+        max_pods=max_pods,
+        cni=as_list(cni),
+        subnets=as_list(subnets),
+    )
+
+
+def as_inputs(paths: Input | Sequence[Input]) -> Sequence[Input]:
+    return [paths] if isinstance(paths, str | os.PathLike | InputText) else paths

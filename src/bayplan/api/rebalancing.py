@@ -1,0 +1,5 @@
+"""`rebalance`."""
+
+
+def rebalance() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`route`."""
+
+
+def route() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`snapshot`."""
+
+
+def snapshot() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""`bayplan capacity`."""
+
+import click
+
+
+@click.command()
+def capacity() -> None:
+    raise NotImplementedError

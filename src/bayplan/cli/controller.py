@@ -1,0 +1,8 @@
+"""`bayplan controller`."""
+
+import click
+
+
+@click.command()
+def controller() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""`bayplan fix`."""
+
+import click
+
+
+@click.command()
+def fix() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""`bayplan rebalance`."""
+
+import click
+
+
+@click.command()
+def rebalance() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""`bayplan route`."""
+
+import click
+
+
+@click.command()
+def route() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""`bayplan snapshot`."""
+
+import click
+
+
+@click.command()
+def snapshot() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Which pod answers a Service's calls, from where, now and over its life."""

@@ -1,0 +1,1 @@
+"""Changes and moves, each checked by asking the questions again."""

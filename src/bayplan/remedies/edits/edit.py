@@ -1,0 +1,22 @@
+"""A change to one field of one object, apart from how its text is written."""
+
+from typing import Any, NamedTuple
+
+from bayplan.inputs.documents import FieldPath
+from bayplan.model.source import Source
+
+
+class Remove:
+    """The value of an Edit that takes its key, or its list item, away."""
+
+
+REMOVE = Remove()
+
+
+class Edit(NamedTuple):
+    object: Source
+    """Any line of the document, such as a workload's `source`."""
+    path: FieldPath
+    """Missing parents are made. An index one past the end of a list appends."""
+    value: Any
+    """Plain data, or REMOVE."""

@@ -1,0 +1,1 @@
+"""The fewest evictions that restore a cluster's balance."""
