@@ -13,6 +13,7 @@ from bayplan.questions.limits import limits_for
 from bayplan.questions.outage import question as outages
 from bayplan.questions.rollout import command as rolling
 from bayplan.questions.study import Progress, Study, quietly
+from bayplan.questions.waivers import waived
 
 
 def plan(
@@ -35,7 +36,8 @@ def plan(
     limits = limits_for(cluster, max_memory, max_cpu)
     require_at_least(1, runs=runs)
     study = Study(cluster, seed, asked, runs=runs, limits=limits, progress=progress)
-    return planning.plan(study, pods=pods)
+    all_asked = len(asked) == len(planning.QUESTIONS)
+    return waived(planning.plan(study, pods=pods), cluster, all_asked=all_asked)
 
 
 def explain(
@@ -46,7 +48,7 @@ def explain(
     A pod is judged at its turn in the plan; a workload by its first Pending replica, or else by
     one more. Raises UsageError if the target is not in the plan.
     """
-    return explaining.explain(cluster, target, namespace=namespace, seed=seed)
+    return waived(explaining.explain(cluster, target, namespace=namespace, seed=seed), cluster)
 
 
 def ips(
@@ -63,7 +65,7 @@ def ips(
     ones. `steps` adds the busiest node's pool pod by pod, and `tune` the settings that fit best.
     """
     require_at_least(0, pods=pods)
-    return addresses.ips(cluster, pods=pods, steps=steps, tune=tune, seed=seed)
+    return waived(addresses.ips(cluster, pods=pods, steps=steps, tune=tune, seed=seed), cluster)
 
 
 def rollout(
@@ -90,7 +92,7 @@ def rollout(
     require_at_least(1, times=times, runs=runs)
     limits = limits_for(cluster, max_memory, max_cpu)
     request = rolling.Request(target, namespace, replicas, times, limits, steps, runs, seed)
-    return rolling.rollout(cluster, request, progress)
+    return waived(rolling.rollout(cluster, request, progress), cluster)
 
 
 def outage(
@@ -110,7 +112,10 @@ def outage(
     """
     require_at_least(1, count=count, runs=runs)
     study = Study(cluster, seed, runs=runs, progress=progress)
-    return outages.outage(study, by=as_list(by), lose=lose, count=count, group_by=as_list(group_by))
+    reply = outages.outage(
+        study, by=as_list(by), lose=lose, count=count, group_by=as_list(group_by)
+    )
+    return waived(reply, cluster)
 
 
 def drain(
@@ -122,4 +127,5 @@ def drain(
     progress: Progress = quietly,
 ) -> Drain:
     """Rehearses draining each node alone, the `nodes` together, or the upgrade of a `group`."""
-    return drains.drain(Study(cluster, seed, progress=progress), nodes=as_list(nodes), group=group)
+    study = Study(cluster, seed, progress=progress)
+    return waived(drains.drain(study, nodes=as_list(nodes), group=group), cluster)

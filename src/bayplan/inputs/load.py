@@ -11,15 +11,18 @@ from msgspec.structs import replace
 from bayplan.inputs.documents import ReadingNotes, read_paths
 from bayplan.inputs.documents.paths import name_of
 from bayplan.inputs.merge.assembly import assemble
-from bayplan.inputs.merge.sorting import sort_documents
+from bayplan.inputs.merge.sorting import Sorted, sort_documents
 from bayplan.inputs.merge.versions import version_option
 from bayplan.inputs.nodes import Options
+from bayplan.inputs.nodes.config import read_configs
+from bayplan.inputs.nodes.kinds import is_config
 from bayplan.inputs.nodes.planned import with_max_pods
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import InputError, UsageError
 from bayplan.model.frozen import EMPTY
 from bayplan.model.source import Input
 from bayplan.model.spelling import listed
+from bayplan.model.waivers import Waiver
 
 __all__ = ["load_calculator", "load_cluster", "with_max_pods"]
 
@@ -56,9 +59,16 @@ def load_cluster(
         cluster = assemble(piles, Options(nodes, cni, subnets), version)
     return replace(
         cluster,
+        waivers=tuple(dict.fromkeys(_waivers(piles))),
         findings=tuple(dict.fromkeys((*notes.findings, *cluster.findings))),
         assumptions=tuple(dict.fromkeys((*notes.assumptions, *cluster.assumptions))),
     )
+
+
+def _waivers(piles: Sorted) -> Iterator[Waiver]:
+    for annotated in piles.entries.waivers.values():
+        yield from annotated
+    yield from read_configs(filter(is_config, piles.node_descriptions)).waivers
 
 
 def load_calculator(

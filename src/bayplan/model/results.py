@@ -10,8 +10,10 @@ from bayplan.model.quantity import Units
 from bayplan.model.rollout_results import Drift, Finishes, Placement, Range, RolloutFigures
 from bayplan.model.selectors import Labels
 from bayplan.model.traffic_results import ServiceTraffic
+from bayplan.model.waivers import Waived
 
-Status = Literal["ok", "warn", "fail", "unknown", "skipped"]
+Status = Literal["ok", "warn", "fail", "unknown", "skipped", "waived", "known"]
+"""The last two replace `warn` or `fail` once all that caused it is waived, or in the baseline."""
 
 
 class Reply(Value, frozen=True, kw_only=True):
@@ -23,6 +25,9 @@ class Reply(Value, frozen=True, kw_only=True):
     assumptions: tuple[str, ...]
     findings: tuple[Finding, ...]
     """Errors first, then warnings, then notes."""
+    waived: tuple[Waived, ...] = ()
+    known: tuple[Finding, ...] = ()
+    """In the baseline already. Neither these nor the waived are among `findings`."""
 
     def has_findings(self, at_least: Severity = "error") -> bool:
         severe = SEVERITIES[: SEVERITIES.index(at_least) + 1]
@@ -35,6 +40,8 @@ class Answer(Value, frozen=True):
     question: str
     status: Status
     summary: str
+    causes: tuple[str, ...] | None = None
+    """The subjects of the errors and warnings behind the status. None stands for all."""
 
 
 class WorkloadPlan(Value, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from bayplan.model.errors import UsageError
-from bayplan.model.findings import Finding
+from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.results import Answer, Plan
 from bayplan.model.spelling import listed
 from bayplan.questions.addresses import question as addresses
@@ -33,14 +33,15 @@ def plan(study: Study, *, pods: bool) -> Plan:
     # What reading found is reported whatever is asked, since it says what the plan leaves out.
     findings = [*cluster.findings, *fit.gaps(study)]
     findings += (finding for verdict in verdicts.values() for finding in verdict.findings)
+    echoes = _echoes(findings, study)
     nodes = placement.node_use(study.state)
     return Plan(
         complete=is_complete(findings),
         kubernetes_version=str(study.state.release.version),
         assumptions=(*study.assumptions(), *(a for v in verdicts.values() for a in v.assumptions)),
-        findings=in_order(_without_echoes(findings, study)),
+        findings=in_order(each for each in findings if each.subject not in echoes),
         cluster=cluster.name,
-        answers=tuple(Answer(name, v.status, v.summary) for name, v in verdicts.items()),
+        answers=tuple(_answer(name, verdict, study, echoes) for name, verdict in verdicts.items()),
         workloads=placement.workload_plans(study.outcomes.values()),
         zones=placement.zone_use(nodes),
         nodes=nodes,
@@ -51,12 +52,32 @@ def plan(study: Study, *, pods: bool) -> Plan:
     )
 
 
-def _without_echoes(findings: list[Finding], study: Study) -> list[Finding]:
-    """The pod that a stuck update leaves Pending, or cannot create, is not a second fault."""
-    reported = {finding.object for finding in findings if finding.code == "rollout-stuck"}
-    stuck = reported & {controller.id for controller in study.install.stuck}
-    echoes = ("pending", "quota-exceeded")
-    return [each for each in findings if each.object not in stuck or each.code not in echoes]
+def _echoes(findings: list[Finding], study: Study) -> dict[str, str]:
+    """The pod that a stuck update leaves Pending, or cannot create, is not a second fault.
+
+    The subject of each such echo, to that of the fault.
+    """
+    stuck = {controller.id for controller in study.install.stuck}
+    return {
+        f"{code} {finding.object}": finding.subject
+        for finding in findings
+        if finding.code == "rollout-stuck" and finding.object in stuck
+        for code in ("pending", "quota-exceeded")
+    }
+
+
+def _answer(question: str, verdict: Verdict, study: Study, echoes: dict[str, str]) -> Answer:
+    """*fit* also answers for what is missing from the plan, and *rules* for the rest of reading."""
+    findings = list(verdict.findings)
+    if question == "fit":
+        findings += (
+            f for f in (*study.cluster.findings, *fit.gaps(study)) if f.code == NOT_MODELLED
+        )
+    elif question == "rules":
+        findings += (f for f in study.cluster.findings if f.code != NOT_MODELLED)
+    subjects = (part.subject for f in findings if f.severity != "note" for part in f.unfolded)
+    causes = tuple(dict.fromkeys(echoes.get(subject, subject) for subject in subjects))
+    return Answer(question, verdict.status, verdict.summary, causes)
 
 
 def chosen(only: Iterable[str] | None) -> list[str]:

@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from bayplan.model.address_results import SubnetAddresses
 from bayplan.model.cluster import Cluster
-from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding
+from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding, folded
 from bayplan.model.results import Status
 from bayplan.model.rollout_results import RolloutFigures
-from bayplan.model.spelling import listed
 from bayplan.model.traffic_results import ServiceTraffic
 from bayplan.questions.assumptions import engine_assumptions
 from bayplan.questions.fit.outcomes import Outcome, outcomes
@@ -86,9 +83,7 @@ def with_notes_collapsed(findings: Iterable[Finding]) -> Iterator[Finding]:
             notes.setdefault(finding.code, []).append(finding)
         else:
             yield finding
-    for first, *others in notes.values():
-        likewise = f" Likewise {listed(dict.fromkeys(f.object for f in others))}." if others else ""
-        yield replace(first, message=first.message + likewise)
+    yield from map(folded, notes.values())
 
 
 def is_complete(findings: Iterable[Finding]) -> bool:

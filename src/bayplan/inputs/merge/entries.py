@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from bayplan.inputs.documents import Document, refuse_workload_placeholders
+from bayplan.inputs.merge.waivers import annotated_waivers
 from bayplan.inputs.objects.decoding import decode, decode_leniently
 from bayplan.inputs.objects.kinds import Kind
 from bayplan.inputs.objects.nodes import NodeObject
@@ -13,6 +14,7 @@ from bayplan.inputs.objects.shapes import Identity, Metadata, ObjectShape
 from bayplan.inputs.objects.workloads import WorkloadObject
 from bayplan.model.names import object_id
 from bayplan.model.network import AWS_NODE
+from bayplan.model.waivers import Waiver
 
 # Helm runs these only for `helm test`, `helm uninstall` or `helm rollback`.
 _HOOKS_OUTSIDE_AN_INSTALL = ("test", "pre-delete", "post-delete", "pre-rollback", "post-rollback")
@@ -41,6 +43,8 @@ class Entries:
     read: list[Entry] = field(default_factory=list)
     hooks: list[Entry] = field(default_factory=list)
     """Helm hooks that an install or an upgrade does not create."""
+    waivers: dict[str, tuple[Waiver, ...]] = field(default_factory=dict)
+    """By the object that is annotated, as it was last written."""
     _ids: set[str] = field(default_factory=set)
     _generated_names: int = 0
 
@@ -67,6 +71,9 @@ class Entries:
         entry = Entry(id, identity, value, fault, unchecked, kept)
         idle_hook = not document.from_server and _is_idle_hook(shape.metadata)
         (self.hooks if idle_hook else self.read).append(entry)
+        self.waivers.pop(id, None)
+        if not idle_hook and (waivers := tuple(annotated_waivers(document, shape, identity))):
+            self.waivers[id] = waivers
 
     def _identify(self, document: Document, kind: Kind, metadata: Metadata) -> Identity:
         name = metadata.name

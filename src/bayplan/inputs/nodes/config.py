@@ -1,7 +1,7 @@
 """bayplan's own `Config`. It is ours to define, so any mistake in it stops the run."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ from bayplan.model.nodes import Taint
 from bayplan.model.placement import PlacementGroup
 from bayplan.model.quantity import CPU, MEMORY, MI, PODS, Units
 from bayplan.model.spelling import nearest
+from bayplan.model.waivers import Waiver
 
 API_VERSION = "bayplan/v1"
 
@@ -50,6 +51,7 @@ class Config(Value, frozen=True):
     """The list of each `Config` that has one."""
     memory_limit: float | None = None
     placement_groups: FrozenDict[str, PlacementGroup] = EMPTY
+    waivers: tuple[Waiver, ...] = ()
 
 
 def read_configs(documents: Iterable[Document]) -> Config:
@@ -63,6 +65,7 @@ def read_configs(documents: Iterable[Document]) -> Config:
             merged.subnets + later.subnets,
             later.memory_limit or merged.memory_limit,
             FrozenDict(merged.placement_groups | later.placement_groups),
+            merged.waivers + later.waivers,
         )
     return merged
 
@@ -71,7 +74,6 @@ def _read_config(root: Field) -> Config:
     root["apiVersion"].choice((API_VERSION,))
     root["kind"].choice(("Config",))
     root.refuse_unknown(_SECTIONS)
-    _check_waivers(root["waivers"])
     return Config(
         FrozenDict(_by_name(root["nodeGroups"])),
         tuple(map(read_slot_rule, root["slots"].items())),
@@ -79,6 +81,7 @@ def _read_config(root: Field) -> Config:
         (root["subnets"],) if root["subnets"].items() else (),
         _memory_limit(root["limits"]),
         FrozenDict(_read_placement_groups(root["placementGroups"])),
+        tuple(_read_waivers(root["waivers"])),
     )
 
 
@@ -197,9 +200,11 @@ def _memory_limit(limits: Field) -> float | None:
     return float(read_percentage(limits["nodeMemory"]) / 100) if limits["nodeMemory"] else None
 
 
-def _check_waivers(field: Field) -> None:
+def _read_waivers(field: Field) -> Iterator[Waiver]:
     for waiver in field.items():
         waiver.refuse_unknown(("code", "object", "reason"))
-        waiver["code"].required_text()
-        waiver["object"].text()
-        waiver["reason"].script()
+        if waiver["object"] and not waiver["object"].text():
+            raise waiver["object"].error("is empty.", "Leave it out to waive the code everywhere.")
+        code, object = waiver["code"].required_text(), waiver["object"].text("*")
+        source = waiver.source
+        yield Waiver(code, object, waiver["reason"].script() or None, source.file, source.line)

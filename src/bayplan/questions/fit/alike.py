@@ -23,4 +23,5 @@ def _merged(first: Finding, *others: Finding) -> Finding:
     if not others:
         return first
     names = listed(finding.object.rpartition("/")[2] for finding in others)
-    return replace(first, message=f"{first.message} The same holds for {names}.")
+    text = f"{first.message} The same holds for {names}."
+    return replace(first, message=text, parts=(first, *others))

@@ -2,10 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from msgspec.structs import replace
-
-from bayplan.model.findings import Finding
-from bayplan.model.spelling import listed
+from bayplan.model.findings import Finding, folded
 
 _MOST_SAID_APART = {"error": 3, "warning": 3, "note": 1}
 
@@ -19,5 +16,4 @@ def said_once(findings: Iterable[tuple[Hashable, Finding]]) -> Iterator[Finding]
         if len(others) < _MOST_SAID_APART[first.severity]:
             yield from (first, *others)
         else:
-            names = listed((each.object for each in others), most=8)
-            yield replace(first, message=f"{first.message} Likewise {names}.")
+            yield folded((first, *others), most=8)

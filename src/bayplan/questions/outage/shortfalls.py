@@ -83,7 +83,9 @@ def _out_of_room(faults: Sequence[_Fault]) -> Finding:
     fix = f"{spare}, or let an autoscaler add it."
     if any(group.autoscaler for group in controller.state.cluster.node_groups):
         fix = f"{spare}, or widen the autoscaler's limits and zones: it cannot add enough now."
-    return Finding.at(controller.workload.source, "warning", _CODE, controller.id, text, fix)
+    finding = Finding.at(controller.workload.source, "warning", _CODE, controller.id, text, fix)
+    short = {each.controller.id: each.controller.workload.source for each in (*worst, *faults)}
+    return finding.summing_up(short, "After a loss, the other nodes have no room for all its pods.")
 
 
 def _not_replaced(fault: _Fault) -> tuple[Hashable, Finding]:

@@ -56,7 +56,10 @@ def total_losses(controllers: Sequence[Controller], axes: Sequence[Axis]) -> Ite
             f"{counted(len(singles), 'workload runs', 'workloads run')} one replica, which a loss "
             f"takes down until it is replaced: {listed(each.id for each in singles)}."
         )
-        yield Finding.at(singles[0].workload.source, "note", CODE, singles[0].id, text)
+        yield Finding.at(singles[0].workload.source, "note", CODE, singles[0].id, text).summing_up(
+            {each.id: each.workload.source for each in singles},
+            "It runs one replica, which a loss takes down until it is replaced.",
+        )
     if whole := next((axis for axis in axes if axis.is_whole_cluster), None):
         them = "it" if len(whole.names) == 1 else "them"
         size = counted(len(whole.names), whole.word)
@@ -144,4 +147,6 @@ def possible_total_losses(results: Sequence[AxisLoss], reported: set[str]) -> It
     if ids:
         text = f"Another allowed install would let one loss take every replica of {listed(ids)}."
         fix = "A hard spread or anti-affinity rule prevents that."
-        yield Finding.at(NOWHERE, "note", CODE, next(iter(ids)), text, fix)
+        yield Finding.at(NOWHERE, "note", CODE, next(iter(ids)), text, fix).summing_up(
+            dict.fromkeys(ids, NOWHERE), "Another allowed install would let one loss take it all."
+        )

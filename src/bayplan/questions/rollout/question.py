@@ -3,9 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 
-from msgspec.structs import replace
-
-from bayplan.model.findings import NOT_MODELLED, Finding
+from bayplan.model.findings import NOT_MODELLED, Finding, folded
 from bayplan.model.rollout_results import RolloutFigures
 from bayplan.model.spelling import counted, listed
 from bayplan.questions.addresses.survey import Moment
@@ -94,8 +92,7 @@ def _collapsed(findings: list[Finding], single: Container[str]) -> Iterator[Find
         if first.severity != "note" and len(others) < _MOST_TOLD_APART:
             yield from group
         else:
-            likewise = f" Likewise {listed(others)}." if others else ""
-            yield replace(first, message=first.message + likewise)
+            yield folded(group)
 
 
 def _verdict(

@@ -27,7 +27,12 @@ def unpinned_systems(known: Known) -> Iterator[Finding]:
             "land on Linux ones. An image starts only on the system that it was built for."
         )
         fix = f"Add a nodeSelector for {_OS}, or taint the Windows nodes."
-        yield Finding.at(strays[0].source, "warning", "mixed-os", strays[0].id, text, fix)
+        yield Finding.at(
+            strays[0].source, "warning", "mixed-os", strays[0].id, text, fix
+        ).summing_up(
+            {each.id: each.source for each in strays},
+            "Its pods land on Windows nodes and could as well land on Linux ones.",
+        )
 
 
 def _strays(outcome: Outcome, windows: Mask) -> bool:

@@ -15,6 +15,8 @@ _STATUSES = {
     "fail": Styled("FAIL", "bold red"),
     "unknown": Styled("?", "yellow"),
     "skipped": Styled("-", "dim"),
+    "waived": Styled("waived", "cyan"),
+    "known": Styled("known", "cyan"),
 }
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _MOST_OF_ONE_CODE = {"error": 8, "warning": 5, "note": 3}
