@@ -1,0 +1,183 @@
+"""Calls to EC2 and its neighbours. This is the one module that knows boto3, which is an extra."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
+from typing import Any
+
+from bayplan.model.errors import ClusterError, UsageError
+from bayplan.model.frozen import Value
+
+Record = dict[str, Any]
+
+MOST_FILTER_VALUES = 200
+"""In all the filters of one request."""
+
+_CONNECT_SECONDS = 5
+_READ_SECONDS = 30
+_DENIED = ("UnauthorizedOperation", "AccessDenied", "AccessDeniedException")
+_THROTTLED = (
+    "RequestLimitExceeded",
+    "Throttling",
+    "ThrottlingException",
+    "TooManyRequestsException",
+)
+_BAD_CREDENTIALS = (
+    *("AuthFailure", "ExpiredToken", "ExpiredTokenException", "InvalidClientTokenId"),
+    *("RequestExpired", "SignatureDoesNotMatch", "UnrecognizedClientException"),
+)
+# A Fargate node's id has a task and a host name after the zone, so it does not match.
+_PROVIDER_ID = re.compile(r"aws://[^/]*/(?:(?P<zone>[^/]*)/)?(?P<id>i-[0-9a-zA-Z]{1,64})")
+# us-west-2a, us-gov-east-1b, and local zones such as us-west-2-lax-1a.
+_REGION = re.compile(r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+")
+
+
+class AwsError(ClusterError):
+    def __init__(self, message: str, action: str, code: str = "") -> None:
+        super().__init__(message)
+        self.action = action
+        """As IAM names it: `ec2:DescribeInstances`."""
+        self.code = code
+        """AWS's own, and empty if it gave no answer."""
+
+
+class AwsDeniedError(AwsError):
+    """The credentials are good, but IAM does not allow this action. Others may still work."""
+
+
+class InstanceAddress(Value, frozen=True):
+    id: str
+    region: str | None
+
+
+def instance_address(provider_id: str | None) -> InstanceAddress | None:
+    """From `aws:///us-west-2a/i-0123`. None for a node that is no EC2 instance."""
+    match = _PROVIDER_ID.fullmatch(provider_id or "")
+    return InstanceAddress(match["id"], region_of(match["zone"])) if match else None
+
+
+def region_of(zone: str | None) -> str | None:
+    match = _REGION.match(zone or "")
+    return match[0] if match else None
+
+
+def require_boto3() -> Any:
+    try:
+        return import_module("boto3")
+    except ImportError as error:
+        raise UsageError(
+            "Calling AWS needs boto3, which is not installed.\n"
+            "Install it with: pip install 'bayplan[aws]'"
+        ) from error
+
+
+class AwsClient:
+    """One service in one region. Operations and their parameters are named as in AWS's API.
+
+    Without a region it takes the one that the environment or the profile gives. Throttling and
+    passing faults are tried `attempts` times in all, with pauses that double up to 20 s.
+    """
+
+    def __init__(
+        self, service: str, region: str | None, *, profile: str | None = None, attempts: int = 6
+    ) -> None:
+        boto3 = require_boto3()
+        self._botocore: Any = import_module("botocore")
+        self._service = service
+        config = import_module("botocore.config").Config(
+            connect_timeout=_CONNECT_SECONDS,
+            read_timeout=_READ_SECONDS,
+            retries={"mode": "standard", "total_max_attempts": attempts},
+            user_agent_extra="bayplan",
+        )
+        try:
+            session = boto3.Session(profile_name=profile)
+            self._client = session.client(service, region_name=region, config=config)
+        except self._botocore.exceptions.NoRegionError as error:
+            raise ClusterError("No AWS region is known. Set AWS_REGION.") from error
+        except (self._botocore.exceptions.BotoCoreError, ValueError) as error:
+            raise ClusterError(f"The AWS settings cannot be used: {error}") from error
+        self.region: str = self._client.meta.region_name
+
+    def close(self) -> None:
+        self._client.close()
+
+    def call(self, operation: str, **parameters: Any) -> Record:
+        method = getattr(self._client, self._botocore.xform_name(operation))
+        action = f"{self._service}:{operation}"
+        try:
+            reply: Record = method(**parameters)
+        except self._botocore.exceptions.ClientError as error:
+            raise self._refusal(action, error.response.get("Error", {})) from error
+        except self._botocore.exceptions.NoCredentialsError as error:
+            message = (
+                f"There are no AWS credentials for {action}.\n"
+                "Set AWS_PROFILE, or give the pod an IAM role."
+            )
+            raise AwsError(message, action) from error
+        except self._botocore.exceptions.BotoCoreError as error:
+            raise AwsError(f"{action} failed in {self.region}: {error}", action) from error
+        except self._botocore.parsers.ResponseParserError as error:
+            message = f"{action} failed in {self.region}: the reply is not one of AWS's."
+            raise AwsError(message, action) from error
+        reply.pop("ResponseMetadata", None)
+        return reply
+
+    def items(self, operation: str, key: str, **parameters: Any) -> Iterator[Any]:
+        """The list under `key` of every page. An empty page need not be the last."""
+        seen = set()
+        while True:
+            page = self.call(operation, **parameters)
+            yield from page.get(key, ())
+            name = "nextToken" if "nextToken" in page else "NextToken"
+            if not (token := page.get(name)):
+                return
+            if token in seen:
+                action = f"{self._service}:{operation}"
+                raise AwsError(f"{action} gives the same page again and again.", action)
+            seen.add(token)
+            parameters[name] = token
+
+    def matching(
+        self, operation: str, key: str, name: str, values: Iterable[str], **parameters: Any
+    ) -> Iterator[Any]:
+        """What an EC2 filter finds, for any number of values, which are taken literally.
+
+        One unknown id fails a whole call that lists ids, whereas in a filter it matches nothing.
+        """
+        literal = [re.sub(r"[*?\\]", r"\\\g<0>", value) for value in sorted(set(values))]
+        for batch in _batches(literal):
+            filters = [{"Name": name, "Values": batch}]
+            yield from self.items(operation, key, Filters=filters, **parameters)
+
+    def instances(self, ids: Iterable[str]) -> Iterator[Record]:
+        """Those that EC2 knows. A new one can take some seconds to show."""
+        # EKS Auto Mode's instances are hidden unless managed resources are asked for. An older
+        # botocore does not know the parameter.
+        known = self._client.meta.service_model.operation_model("DescribeInstances").input_shape
+        managed = {name: True for name in ("IncludeManagedResources",) if name in known.members}
+        for reservation in self.matching(
+            "DescribeInstances", "Reservations", "instance-id", ids, MaxResults=1000, **managed
+        ):
+            yield from reservation.get("Instances", ())
+
+    def _refusal(self, action: str, details: Record) -> AwsError:
+        code = str(details.get("Code") or "")
+        if code in _DENIED:
+            message = f"AWS denies {action} in {self.region}.\nAllow it in the caller's IAM policy."
+            return AwsDeniedError(message, action, code)
+        if code in _THROTTLED:
+            message = f"AWS is throttling {action} in {self.region} ({code}).\nTry again later."
+        elif code in _BAD_CREDENTIALS:
+            message = (
+                f"AWS does not accept the credentials for {action} ({code}).\n"
+                "Sign in again, as with `aws sso login`, and check this machine's clock."
+            )
+        else:
+            message = f"{action} failed in {self.region}: {code}: {details.get('Message', '')}"
+        return AwsError(message, action, code)
+
+
+def _batches(values: Sequence[str]) -> Iterator[Sequence[str]]:
+    for start in range(0, len(values), MOST_FILTER_VALUES):
+        yield values[start : start + MOST_FILTER_VALUES]
