@@ -44,6 +44,7 @@ class Fleet(Value, frozen=True):
     disruption_budgets: tuple[PodDisruptionBudget, ...] = ()
     scoring_strategy: ScoringStrategy | None = None
     memory_limit: float | None = None
+    slot_resources: tuple[str, ...] = ()
     elsewhere: frozenset[str] = frozenset()
     """The ids of the workloads that Fargate runs."""
     findings: tuple[Finding, ...] = ()
@@ -102,6 +103,7 @@ def build_fleet(
         disruption_budgets=budgets_of(addons),
         scoring_strategy=eksctl.scoring_strategy,
         memory_limit=config.memory_limit,
+        slot_resources=tuple(dict.fromkeys(rule.resource for rule in config.slots)),
         elsewhere=elsewhere,
         findings=remarks.findings(),
         assumptions=remarks.assumptions(),
