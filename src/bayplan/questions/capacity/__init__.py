@@ -1,0 +1,1 @@
+"""*capacity*: how many more replicas fit, and how few nodes would do."""

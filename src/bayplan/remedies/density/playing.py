@@ -1,0 +1,141 @@
+"""Plays one way of running the workload: its install, its updates, and scaling out until full."""
+
+from collections import Counter
+from functools import cached_property
+from typing import NamedTuple
+
+from bayplan.model.cluster import Cluster
+from bayplan.model.density_results import Cure, CureName, Holds
+from bayplan.model.quantity import CPU, MEMORY
+from bayplan.model.rollout_results import Range, RolloutFigures
+from bayplan.questions.budget import Budget
+from bayplan.questions.capacity.filling import fill, placed_by_row
+from bayplan.questions.fit.causes import cause_of, cause_of_forbidden
+from bayplan.questions.limits import Limits
+from bayplan.questions.rollout import subjects
+from bayplan.questions.rollout.rehearsal import run_seed
+from bayplan.remedies.density.ground import Ground, capacity_of, shares_of
+from bayplan.simulation.chooser import SeededChooser
+from bayplan.simulation.install import Install
+from bayplan.simulation.scheduler.failure import Failure
+
+SEARCH_STEPS = 20_000
+
+
+class Terms(NamedTuple):
+    """What is the same for every way that is played."""
+
+    workload: str
+    limits: Limits
+    seed: int
+    runs: int
+
+
+class Play:
+    def __init__(self, cluster: Cluster, terms: Terms, *, as_given: bool = False) -> None:
+        """A cure is judged by the updates after it is in; the input `as_given` by its own."""
+        self.cluster, self.terms = cluster, terms
+        self.install = Install(cluster, SeededChooser(terms.seed))
+        self.controller = next(c for c in self.install.controllers if c.id == terms.workload)
+        self.first: RolloutFigures | None = None
+        """The update from the pods that the input shows."""
+        for paused_at in self.install.changes():
+            if paused_at is self.controller:
+                self.first = self._update(pending=True)
+        self.figures = self.first if as_given or not self.is_installed else None
+        if self.figures is None and self.is_installed:
+            self.figures = self._update(pending=False)
+
+    @property
+    def is_installed(self) -> bool:
+        return self.controller.is_settled and self.controller not in self.install.stuck
+
+    @property
+    def sticks(self) -> bool:
+        played = filter(None, (self.first, self.figures))
+        return any(each.stuck_runs or each.finishes in ("never", "sometimes") for each in played)
+
+    @property
+    def limit_holds(self) -> Holds | None:
+        if self.figures is None:
+            return None
+        shares = shares_of(self.terms.limits)
+        peaks = [(peak_of(self.figures, name), share) for name, share in shares.items()]
+        if any((peak.worst or 0) > share for peak, share in peaks):
+            return "no"
+        is_proved = all(peak.bound is not None and peak.bound <= share for peak, share in peaks)
+        return "always" if is_proved else "unknown"
+
+    @cached_property
+    def placed(self) -> Counter[str]:
+        """By workload."""
+        return Counter({c.id: placed_by_row(c).total() for c in self.install.controllers})
+
+    @property
+    def blocked_by(self) -> str | None:
+        for figures in filter(None, (self.first, self.figures)):
+            if figures.blocked_by:
+                return figures.blocked_by
+        if pending := self.controller.pending:
+            return cause_of(Failure(self.install.scheduler.cycle(pending[0]))).text
+        forbidden = self.controller.forbidden
+        return cause_of_forbidden(forbidden).text if forbidden else None
+
+    def _update(self, *, pending: bool) -> RolloutFigures:
+        terms = self.terms
+        with subjects.next_update(self.install, self.controller, pending=pending) as rehearsal:
+            rehearsal.sample([run_seed(terms.seed, run) for run in range(terms.runs)])
+            figures = rehearsal.figures
+            peaks = {MEMORY: figures.memory, CPU: figures.cpu}
+            wanted = [figures.pods, figures.final, *map(peaks.__getitem__, shares_of(terms.limits))]
+            rehearsal.pursue(wanted, Budget(SEARCH_STEPS))
+            return subjects.conclude(rehearsal, None, terms.limits, in_full=False)[0]
+
+
+def peak_of(figures: RolloutFigures, resource: str) -> Range:
+    return figures.peak_memory if resource == MEMORY else figures.peak_cpu
+
+
+class Baseline(NamedTuple):
+    """The present state, which the cures are measured against."""
+
+    play: Play
+    ground: Ground
+    resource: str
+
+
+def as_cure(name: CureName, changes: list[str], play: Play, baseline: Baseline) -> Cure:
+    state, resource, figures = play.install.state, baseline.resource, play.figures
+    sites = {state.nodes.row_of[site.node.name]: site for site in baseline.ground.sites}
+    capacity = max(sum(capacity_of(site.node, resource) for site in sites.values()), 1)
+
+    def use() -> float:
+        return round(sum(state.requested(resource)[list(sites)].tolist()) / capacity, 4)
+
+    with state.branch(SeededChooser(play.terms.seed)):
+        fill(play.install, play.controller)
+        full, fullest_use = placed_by_row(play.controller), use()
+        # What a quota leaves empty is none of the cure's doing.
+        by_quota = play.controller.forbidden and not play.controller.pending
+    unused = (min(site.under_limit, site.room) - full[row] for row, site in sites.items())
+    stranded = 0 if by_quota else sum(max(count, 0) for count in unused)
+    lost = baseline.play.placed - play.placed
+    first = play.first if name != "present" else None
+    return Cure(
+        name=name,
+        changes=tuple(changes),
+        placed=min(play.placed[play.controller.id], play.controller.wanted),
+        finishes=figures.finishes if figures else None,
+        blocked_by=play.blocked_by,
+        limit_holds=play.limit_holds,
+        peak_pods_per_node=figures.peak_pods_per_node if figures else None,
+        final_pods_per_node=figures.final_pods_per_node if figures else None,
+        peak_use=peak_of(figures, resource) if figures else None,
+        first_update_peak=peak_of(first, resource).worst if first else None,
+        use=use(),
+        most_replicas=full.total(),
+        use_at_most_replicas=fullest_use,
+        stranded_pods=stranded,
+        stranded=stranded * baseline.ground.requests[resource],
+        displaced={other: count for other, count in lost.items() if other != play.controller.id},
+    )

@@ -1,0 +1,52 @@
+"""The first cure: kubelet keeps back what lies above the limit, from every pod alike."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from bayplan.model.density_results import Cure
+from bayplan.model.quantity import CPU, MEMORY, MI, describe_units
+from bayplan.model.spelling import counted
+from bayplan.remedies.density import variants
+from bayplan.remedies.density.ground import Site, allowed_on, capacity_of, shares_of
+from bayplan.remedies.density.playing import Baseline, Play, as_cure
+
+_STEPS = {MEMORY: (MI, "Mi"), CPU: (1, "m")}
+
+
+def by_reserving(baseline: Baseline) -> Cure:
+    present, sites = baseline.play, baseline.ground.sites
+    shares = shares_of(present.terms.limits)
+    more = {site.node.name: _above_the_limit(site, shares) for site in sites}
+    cured = variants.reserving(present.cluster, present.controller.workload, more)
+    flags = Counter(
+        _in_words(site, more[site.node.name], baseline.resource)
+        for site in sites
+        if more[site.node.name]
+    )
+    changes = [f"On {counted(count, 'node')} {words}." for words, count in flags.items()]
+    cure = as_cure("reserve", changes, Play(cured, present.terms), baseline)
+    return replace(cure, withheld=sum(each.get(baseline.resource, 0) for each in more.values()))
+
+
+def _above_the_limit(site: Site, shares: dict[str, float]) -> dict[str, int]:
+    """Rounded up to what the flag is written in."""
+    more = {}
+    for name, share in shares.items():
+        allocatable, step = site.node.allocatable.get(name, 0), _STEPS[name][0]
+        if (excess := allocatable - allowed_on(site.node, name, share)) > 0:
+            more[name] = min(-(-excess // step) * step, allocatable)
+    return more
+
+
+def _in_words(site: Site, more: dict[str, int], resource: str) -> str:
+    """A Node shows how much is kept back, but not under which flag, so the flag is an increase."""
+    node = site.node
+    amounts = ",".join(
+        f"{name}={n // _STEPS[name][0]}{_STEPS[name][1]}" for name, n in more.items()
+    )
+    size = describe_units(resource, capacity_of(node, resource))
+    words = f"of {size}{' CPUs' * (resource == CPU)}, give kubelet --system-reserved={amounts}"
+    if any(node.allocatable[name] < capacity_of(node, name) for name in more):
+        words += ", plus whatever that flag has now"
+    return words
