@@ -52,7 +52,7 @@ def ips(
             pods = pods or 0
         elif node_count is not None or zones is not None:
             raise click.UsageError("--node-count and --zones go with --instance-type.")
-        elif not common.paths and not common.nodes:
+        elif not (common.paths or common.nodes or common.live):
             raise click.UsageError("Give files, or --instance-type and --pods.")
         else:
             cluster = common.load(max_pods=max_pods)
@@ -63,7 +63,7 @@ def ips(
 def _calculator(
     common: Common, instance_type: str, count: int | None, zones: str | None, max_pods: int | None
 ) -> "bayplan.Cluster":
-    if common.paths:
+    if common.paths or common.live:
         raise click.UsageError(
             "--instance-type is for use without files. Beside them, use --nodes."
         )

@@ -7,6 +7,7 @@ from bayplan.inputs.documents import Document, refuse_placeholders
 from bayplan.inputs.merge.entries import Entries
 from bayplan.inputs.merge.near_misses import mistyped
 from bayplan.inputs.merge.other_kinds import OtherKinds
+from bayplan.inputs.merge.snapshots import is_header, read_header, unlisted_findings
 from bayplan.inputs.nodes import describes_nodes, is_aws_output
 from bayplan.inputs.objects.kinds import kind_of
 from bayplan.inputs.objects.shapes import api_group
@@ -25,6 +26,7 @@ class Sorted:
     entries: Entries
     other_kinds: OtherKinds
     node_descriptions: list[Document] = field(default_factory=list)
+    """And a snapshot's header, since like these it states the cluster's version."""
     scheduler_configs: list[Document] = field(default_factory=list)
     aws_output: list[Document] = field(default_factory=list)
     network_objects: list[Document] = field(default_factory=list)
@@ -55,6 +57,9 @@ def sort_documents(documents: Iterable[Document], namespace: str) -> Sorted:
 def _sort(document: Document, piles: Sorted) -> None:
     if kind := kind_of(document.api_version, document.kind):
         piles.entries.add(document, kind)
+    elif is_header(document):
+        piles.unlisted += unlisted_findings(read_header(document), document.source)
+        piles.node_descriptions.append(document)
     elif describes_nodes(document):
         piles.node_descriptions.append(document)
     elif document.kind == "KubeSchedulerConfiguration":

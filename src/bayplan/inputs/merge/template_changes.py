@@ -7,6 +7,7 @@ were written, once both are stripped of what the API server fills in or tidies.
 from typing import Any
 
 from bayplan.inputs.merge.entries import Entry
+from bayplan.inputs.merge.snapshots import LEFT_OUT
 from bayplan.inputs.objects.rule_lines import template_path
 from bayplan.inputs.objects.shapes import Shape
 from bayplan.model.quantity import parse_millis
@@ -44,6 +45,7 @@ _ADDED_BY_CONTROLLERS = frozenset(
     """batch.kubernetes.io/controller-uid batch.kubernetes.io/job-name controller-uid job-name
     pod-template-hash rollouts-pod-template-hash""".split()  # noqa: SIM905
 )
+_NEVER_DEFAULTED = ("args", "command")
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 
@@ -72,7 +74,9 @@ def same_template(running: dict[str, Any], wanted: dict[str, Any]) -> bool:
     # `kubectl rollout restart` writes this, and `kubectl apply` leaves it be.
     if _RESTARTED_AT not in new_metadata["annotations"]:
         old_metadata["annotations"].pop(_RESTARTED_AT, None)
-    if old_metadata != new_metadata:
+    if old_metadata["annotations"].keys() != new_metadata["annotations"].keys():
+        return False
+    if not _agree(old_metadata, new_metadata):
         return False
     if running.get("spec") == wanted.get("spec"):
         return True
@@ -81,7 +85,33 @@ def same_template(running: dict[str, Any], wanted: dict[str, Any]) -> bool:
     if not any("value" in variable for variable in _variables(old)):
         for variable in _variables(new):
             variable.pop("value", None)
-    return old == new
+    return _agree(old, new)
+
+
+def hides_values(template: dict[str, Any]) -> bool:
+    """Whether it is from a snapshot that left out something in which a manifest could differ."""
+    variables = _variables(_mapping(template.get("spec")))
+    if any("value" in variable for variable in variables):
+        variables = []
+    return any("valueFrom" not in variable for variable in variables) or _holds_left_out(template)
+
+
+def _holds_left_out(data: Any) -> bool:
+    items = data.values() if isinstance(data, dict) else data if isinstance(data, list) else None
+    return data == LEFT_OUT if items is None else any(map(_holds_left_out, items))
+
+
+def _agree(old: Any, new: Any) -> bool:
+    """What a snapshot left out agrees with anything, and with nothing: it may be a default."""
+    if old in (new, LEFT_OUT, [LEFT_OUT]):
+        return True
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all((key in old) == (key in new) for key in _NEVER_DEFAULTED) and all(
+            _agree(old.get(key), new.get(key)) for key in old.keys() | new.keys()
+        )
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_agree, old, new))
+    return False
 
 
 def _metadata(template: dict[str, Any]) -> dict[str, dict[str, Any]]:

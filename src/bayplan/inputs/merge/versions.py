@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from bayplan.inputs.documents import Document
 from bayplan.inputs.merge.entries import Entry
+from bayplan.inputs.merge.snapshots import is_header, read_header
 from bayplan.inputs.nodes import stated_version
 from bayplan.inputs.objects.nodes import NodeObject
 from bayplan.model.errors import UsageError
@@ -22,6 +23,9 @@ def version_in_input(
 ) -> KubernetesVersion | None:
     if stated := stated_version(node_descriptions):
         return stated
+    headers = map(read_header, filter(is_header, node_descriptions))
+    if of_servers := list(_parsed(header.server_version for header in headers)):
+        return of_servers[-1]
     reported = {e.value.kubelet_version for e in entries if isinstance(e.value, NodeObject)}
     # No kubelet may be newer than the control plane, so the newest is the best guide to it.
     return max(_parsed(sorted(reported)), key=lambda v: (v.minor, v.patch or 0), default=None)

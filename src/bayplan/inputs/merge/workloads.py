@@ -10,6 +10,7 @@ from bayplan.inputs.merge.entries import Entry
 from bayplan.inputs.merge.inheritance import injected_names, with_injected
 from bayplan.inputs.merge.ownership import Family, Ownership, as_workload
 from bayplan.inputs.merge.revisions import is_scaled, revision_of, running_version, wanted_replicas
+from bayplan.inputs.merge.template_changes import hides_values, written_template
 from bayplan.inputs.objects.owners import Owner
 from bayplan.inputs.objects.pods import PodObject
 from bayplan.inputs.objects.policies import NamespaceObject
@@ -27,6 +28,10 @@ _AFRESH = (
 _NOT_COMPARED = (
     "The input shows pods of {} but not the template that they came from, so it is taken to be "
     "unchanged. Add the running workloads to the dump to plan a rollout."
+)
+_VALUES_HIDDEN = (
+    "A snapshot holds no environment values, commands or arguments, so these are taken to be "
+    "unchanged in {}."
 )
 _INHERITED = "New pods get the containers that were injected into their running siblings: {}."
 _NOT_INJECTED = (
@@ -85,6 +90,8 @@ class _Settler:
         )
         if not revision.compared:
             self._assume(_NOT_COMPARED, id)
+        elif not revision.changed and _is_applied_over_a_snapshot(family):
+            self._assume(_VALUES_HIDDEN, id)
         if family.head.paused and (revision.changed or not family.pods):
             self._assume(_PAUSED, id)
         if names := injected_names(family):
@@ -120,6 +127,13 @@ class _Settler:
         of_namespace = self._injectors.get(family.head.workload.namespace)
         switches = ({of_namespace: True} if of_namespace else {}) | dict(family.head.injectors)
         return [injector for injector, on in switches.items() if on]
+
+
+def _is_applied_over_a_snapshot(family: Family) -> bool:
+    running = running_version(family.template_entry)
+    if running is None or family.template_entry.identity.from_server or not family.pods:
+        return False
+    return running.identity.from_server and hides_values(written_template(running))
 
 
 def _should_have_pods(family: Family) -> bool:

@@ -1,0 +1,167 @@
+"""What AWS knows of a cluster, in the form of its own replies and cut down to what is read."""
+
+from collections.abc import Callable, Collection, Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from bayplan.inputs.aws import tags as tagging
+from bayplan.inputs.merge.other_kinds import dig
+from bayplan.inputs.merge.snapshots import Unlisted
+from bayplan.live import aws_snapshot_fields as fields
+from bayplan.live.client import Manifest
+from bayplan.live.ec2 import AwsClient, AwsDeniedError, AwsError, Record, instance_address
+from bayplan.model.errors import ClusterError
+
+_PAGE = 1000
+_SCALING_PAGE = 100
+_CLUSTER_LABEL = "alpha.eksctl.io/cluster-name"
+
+
+@dataclass
+class Described:
+    replies: list[Record] = field(default_factory=list)
+    unlisted: list[Unlisted] = field(default_factory=list)
+
+
+def describe_cluster(
+    nodes: Iterable[Manifest], names: Collection[str], progress: Callable[[str, int, int], None]
+) -> Described:
+    """The nodes lead to the rest. `names` are what the cluster is known to be called."""
+    by_region: dict[str | None, set[str]] = {}
+    clusters = set(names)
+    for node in nodes:
+        if address := instance_address(dig(node, "spec", "providerID")):
+            by_region.setdefault(address.region, set()).add(address.id)
+            clusters.add(dig(node, "metadata", "labels", _CLUSTER_LABEL) or "")
+    if not by_region:
+        raise ClusterError(
+            "no node's spec.providerID names an EC2 instance, so there is nothing to ask AWS.\n"
+            "Leave out --aws."
+        )
+    described = Described()
+    for region in sorted(by_region, key=str):
+        with ExitStack() as cleanup:
+            _Region(region, cleanup, described, progress).read(by_region[region], clusters - {""})
+    return described
+
+
+class _Region:
+    def __init__(
+        self,
+        region: str | None,
+        cleanup: ExitStack,
+        described: Described,
+        progress: Callable[[str, int, int], None],
+    ) -> None:
+        self._ec2, self._scaling, self._eks = (
+            cleanup.enter_context(closing(AwsClient(service, region)))
+            for service in ("ec2", "autoscaling", "eks")
+        )
+        self._described = described
+        self._progress = progress
+        self._denials: list[AwsDeniedError] = []
+        self._answered = False
+
+    def read(self, ids: set[str], clusters: set[str]) -> None:
+        instances = self._ask("instances", self._ec2.instances(ids))
+        if self._answered and not instances:
+            raise ClusterError(
+                f"EC2 in {self._ec2.region} knows none of the cluster's instances, such as "
+                f"{min(ids)}.\nThe AWS credentials are probably for another account: "
+                "set AWS_PROFILE."
+            )
+        tags = [_tags(each) for each in instances]
+        # An instance's own tag beats aws-node's variable, which is free text.
+        clusters = {name for each in tags for name in tagging.clusters_of(each)} or clusters
+        node_groups = self._ask("node groups", self._node_groups(clusters))
+        names = {each.get(tagging.SCALING_GROUP) for each in tags}
+        names |= {g.get("name") for each in node_groups for g in _behind(each)}
+        scaling = self._ask("Auto Scaling groups", self._scaling_groups(names, clusters))
+        # A member that has not joined yet holds addresses too, and is about to be a node.
+        members = {each["InstanceId"] for group in scaling for each in group.get("Instances", ())}
+        if instances:
+            instances += self._ask("instances", self._ec2.instances(members - ids))
+        vpcs = {each["VpcId"] for each in instances if each.get("VpcId")}
+        subnets = self._ask("subnets", self._in_vpcs("Subnets", vpcs))
+        # Those of EKS Auto Mode are hidden unless they are asked for.
+        enis = self._in_vpcs("NetworkInterfaces", vpcs, IncludeManagedResources=True)
+        interfaces = self._ask("ENIs", enis)
+        groups = self._ec2.items("DescribePlacementGroups", "PlacementGroups")
+        placement = self._ask("placement groups", groups)
+        if not self._answered:
+            raise self._denials[0]
+        self._described.replies += [
+            *({"Reservations": [each]} for each in _replies("Instances", instances)),
+            *_replies("Subnets", subnets),
+            *_replies("NetworkInterfaces", interfaces),
+            *_replies("PlacementGroups", placement),
+            *_replies("AutoScalingGroups", scaling),
+            *({"nodegroup": each} for each in fields.trimmed("nodegroup", node_groups)),
+        ]
+
+    def _ask(self, what: str, records: Iterable[Record] | None) -> list[Record]:
+        """`records` makes its calls as it is read. None: there is nothing to ask."""
+        if records is None:
+            return []
+        self._progress(f"asking AWS for {what}", 0, 1)
+        try:
+            found = list(records)
+        except AwsDeniedError as error:
+            self._denials.append(error)
+            if (lacking := Unlisted(what, error.action)) not in self._described.unlisted:
+                self._described.unlisted.append(lacking)
+            return []
+        self._answered = True
+        return found
+
+    def _in_vpcs(self, key: str, vpcs: set[str], **parameters: Any) -> Iterable[Record] | None:
+        if not vpcs:
+            return None
+        operation = f"Describe{key}"
+        return self._ec2.matching(operation, key, "vpc-id", vpcs, MaxResults=_PAGE, **parameters)
+
+    def _scaling_groups(self, names: Collection[object], clusters: set[str]) -> Iterable[Record]:
+        """All are read: one that is scaled to 0 has no instance to name it."""
+        for group in self._scaling.items(
+            "DescribeAutoScalingGroups", "AutoScalingGroups", MaxRecords=_SCALING_PAGE
+        ):
+            named = group["AutoScalingGroupName"] in names
+            if named or clusters & tagging.clusters_of(_tags(group)):
+                yield group
+
+    def _node_groups(self, clusters: set[str]) -> Iterable[Record] | None:
+        if not clusters:
+            return None
+        return (group for name in sorted(clusters) for group in self._node_groups_of(name))
+
+    def _node_groups_of(self, cluster: str) -> Iterable[Record]:
+        names = _if_found(self._eks.items("ListNodegroups", "nodegroups", clusterName=cluster))
+        for name in names:
+            yield from _if_found(self._node_group(cluster, name))
+
+    def _node_group(self, cluster: str, name: str) -> Iterable[Record]:
+        reply = self._eks.call("DescribeNodegroup", clusterName=cluster, nodegroupName=name)
+        yield reply["nodegroup"]
+
+
+def _if_found(records: Iterable[Any]) -> list[Any]:
+    """A cluster on EC2 need not be one of EKS, and a node group may go while it is being read."""
+    try:
+        return list(records)
+    except AwsError as error:
+        if error.code not in ("ResourceNotFoundException", "InvalidParameterException"):
+            raise
+        return []
+
+
+def _replies(key: str, records: list[Record]) -> list[Record]:
+    return [{key: [each]} for each in fields.trimmed(key, records)]
+
+
+def _tags(record: Record) -> dict[str, str]:
+    return {tag["Key"]: tag.get("Value", "") for tag in record.get("Tags", ())}
+
+
+def _behind(node_group: Record) -> list[Record]:
+    return dig(node_group, "resources", "autoScalingGroups") or []

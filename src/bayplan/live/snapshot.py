@@ -1,0 +1,169 @@
+"""Reads all that bayplan needs of a cluster, with GET requests alone."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from bayplan.inputs.merge.snapshots import Header, Unlisted
+from bayplan.inputs.network.variables import CLUSTER_NAME, ENI_CONFIG_ANNOTATION
+from bayplan.live import snapshot_kinds
+from bayplan.live.client import Client, Manifest
+from bayplan.live.client_errors import ApiError, ForbiddenError, NotFoundError, UnauthorizedError
+from bayplan.live.snapshot_kinds import SERVICE_ACCOUNTS, Listed
+from bayplan.live.snapshot_writing import Format, write
+from bayplan.model.source import InputText
+
+NAME = "<live>"
+Progress = Callable[[str, int, int], None]
+
+_ESSENTIAL = ("Pod", "Node")
+_NEEDS_A_ROLE = (
+    "Nothing can be planned without the pods and nodes of the whole cluster. "
+    "bayplan's deploy/snapshot/rbac.yaml is a read-only ClusterRole for all that it lists."
+)
+
+
+@dataclass
+class Snapshot:
+    header: Header
+    items: list[Manifest]
+
+    def text(self, format: Format = "json") -> InputText:
+        return InputText(NAME, write(self.header, self.items, format))
+
+
+def take_snapshot(
+    client: Client, *, aws: bool = False, progress: Progress | None = None
+) -> InputText:
+    return gather(client, aws=aws, progress=progress).text()
+
+
+def gather(client: Client, *, aws: bool = False, progress: Progress | None = None) -> Snapshot:
+    """Raises ClusterError if pods or nodes cannot be listed. Any other kind is noted as lacking."""
+    progress = progress or (lambda *_: None)
+    taken_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    version = _server_version(client)
+    lister = _Lister(client, _served_versions(client))
+    kinds = snapshot_kinds.listed_kinds()
+    for done, kind in enumerate(sorted(kinds, key=_turn)):
+        progress(f"listing {kind.resource}", done, len(kinds))
+        lister.add(kind)
+    items = [item for kind in kinds for item in lister.items.get(kind.kind, ())]
+    if aws:
+        from bayplan.live.aws_snapshot import describe_cluster
+
+        names = lister.cni_variable(CLUSTER_NAME)
+        described = describe_cluster(lister.items["Node"], names, progress)
+        items += described.replies
+        lister.unlisted += described.unlisted
+    header = Header(
+        context=client.context,
+        taken_at=taken_at,
+        server_version=version,
+        unlisted=tuple(lister.unlisted),
+    )
+    return Snapshot(header, items)
+
+
+def _turn(kind: Listed) -> int:
+    """Pods go first, so that a node or an owner that is made meanwhile is there for its pods.
+
+    Nodes wait for DaemonSets, since aws-node may name an annotation of theirs.
+    """
+    first = ("Pod", "DaemonSet", "Node")
+    return first.index(kind.kind) if kind.kind in first else len(first)
+
+
+def _server_version(client: Client) -> str:
+    """Empty if it is withheld: the nodes' versions then stand in."""
+    return str(_if_allowed(client, "/version").get("gitVersion") or "")
+
+
+def _served_versions(client: Client) -> set[str] | None:
+    """None if it is withheld."""
+    groups = _if_allowed(client, "/apis").get("groups")
+    if not groups:
+        return None
+    return {"v1", *(each["groupVersion"] for group in groups for each in group["versions"])}
+
+
+def _if_allowed(client: Client, path: str) -> Manifest:
+    try:
+        return client.get(path)
+    except (ForbiddenError, NotFoundError):
+        return {}
+
+
+@dataclass
+class _Lister:
+    client: Client
+    served: set[str] | None
+    items: dict[str, list[Manifest]] = field(default_factory=dict)
+    """By kind."""
+    unlisted: list[Unlisted] = field(default_factory=list)
+
+    def cni_variable(self, name: str) -> set[str]:
+        objects = [*self.items.get("DaemonSet", ()), *self.items["Pod"]]
+        return snapshot_kinds.cni_variable(objects, name)
+
+    def add(self, kind: Listed) -> None:
+        if kind is SERVICE_ACCOUNTS and not self.items.get("SecurityGroupPolicy"):
+            return
+        try:
+            self.items[kind.kind] = self._list(kind)
+        except UnauthorizedError:
+            raise
+        except ApiError as error:
+            if kind.kind in _ESSENTIAL:
+                if isinstance(error, ForbiddenError):
+                    error.args = (f"{error}\n{_NEEDS_A_ROLE}",)
+                raise
+            if isinstance(error, ForbiddenError):
+                self.unlisted.append(Unlisted(kind.resource, error.permission))
+            else:
+                cause = f"the API server answered {error.status}: {error.reply.get('message')}"
+                self.unlisted.append(Unlisted(kind.resource, cause=cause))
+
+    def _list(self, kind: Listed) -> list[Manifest]:
+        trim = kind.trim
+        if kind.kind == "Node":
+            trim = snapshot_kinds.nodes_keeping(self.cni_variable(ENI_CONFIG_ANNOTATION))
+        for version in self._versions(kind):
+            try:
+                items = self.client.list(f"{_root(version)}/{kind.plural}", convert=trim).items
+                return [item | {"apiVersion": version, "kind": kind.kind} for item in items]
+            except NotFoundError:
+                if kind.kind in _ESSENTIAL:
+                    raise
+            except ForbiddenError:
+                # RBAC refuses a kind before the server notices that there is no such kind.
+                if self._has(version, kind):
+                    raise
+        return []
+
+    def _versions(self, kind: Listed) -> Iterator[str]:
+        """Those to try. A kind that is served only in an unknown one must not pass for empty."""
+        if self.served is None:
+            yield from kind.api_versions
+            return
+        yield from (version for version in kind.api_versions if version in self.served)
+        of_group = {each for each in self.served if each.rpartition("/")[0] == kind.group}
+        for version in sorted(of_group.difference(kind.api_versions)):
+            if self._has(version, kind):
+                cause = f"the server has them as {version}, which this release cannot read."
+                self.unlisted.append(Unlisted(kind.resource, cause=cause))
+                return
+
+    def _has(self, version: str, kind: Listed) -> bool:
+        try:
+            resources = self.client.get(_root(version)).get("resources") or ()
+        except NotFoundError:
+            # Where discovery does not answer at all, nothing shows the kind to be absent.
+            return self.served is None
+        except ForbiddenError:
+            return True
+        return any(each.get("name") == kind.plural for each in resources)
+
+
+def _root(version: str) -> str:
+    return f"/apis/{version}" if "/" in version else f"/api/{version}"
