@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from bayplan.inputs.documents import FieldPath
+from bayplan.model.errors import BayplanError
 from bayplan.model.source import Source
 
 
@@ -20,3 +21,9 @@ class Edit(NamedTuple):
     """Missing parents are made. An index one past the end of a list appends."""
     value: Any
     """Plain data, or REMOVE."""
+    id: str | None = None
+    """The object's id, which tells it from others on the same line, as in minified JSON."""
+
+
+class EditError(BayplanError):
+    """A change cannot be made faithfully, or a file cannot be replaced."""

@@ -1,0 +1,201 @@
+"""The difference between two states of an object, as kubectl and Kustomize take it.
+
+The object in the cluster has fields that the input lacks: defaults, and what a snapshot leaves
+out. A merge patch bears with that and can be applied twice, so it comes first. It replaces lists
+whole, so containers are patched by name instead: strategically, or else by a JSON Patch that
+tests each name.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from bayplan.inputs.documents import Document, FieldPath
+from bayplan.inputs.objects.shapes import api_group
+from bayplan.model.patches import Patch, PatchType
+from bayplan.remedies.edits.changes import same, steps_between
+from bayplan.remedies.edits.identities import Names
+from bayplan.remedies.edits.writing import Style, block
+
+_BUILT_IN_GROUPS = ("", "apps", "autoscaling", "batch", "policy")
+_NOT_SERVED = re.compile(r"eksctl\.io|.*bayplan.*|.*\.config\.k8s\.io")
+_CONTAINERS = frozenset({"containers", "initContainers"})
+_MERGED_BY_NAME = _CONTAINERS | {"env"}
+_SPREAD = "topologySpreadConstraints"
+_REPLACED_BY_KUSTOMIZE = frozenset(
+    """matchExpressions nodeSelectorTerms preferredDuringSchedulingIgnoredDuringExecution
+    requiredDuringSchedulingIgnoredDuringExecution taints tolerations""".split()  # noqa: SIM905
+)
+
+
+def patches_for(document: Document, names: Names, new: dict[str, Any]) -> Iterator[Patch]:
+    """The status has a patch of its own, since the API server takes it only at a subresource."""
+    old = document.data
+    for in_status in (False, True):
+        before, after = (
+            {key: value for key, value in data.items() if (key == "status") == in_status}
+            for data in (old, new)
+        )
+        if same(before, after):
+            continue
+        patch_type, body = _for_kubectl(document, before, after)
+        text = json.dumps(body, separators=(",", ":"))
+        command = kustomize = None
+        if _is_addressable(document, names):
+            command = _command(document, names, patch_type, text, in_status)
+            kustomize = None if in_status else _for_kustomize(document, names, before, after)
+        yield Patch(
+            object=names.id,
+            kind=document.kind,
+            name=names.name,
+            namespace=names.namespace,
+            type=patch_type,
+            patch=text,
+            command=command,
+            kustomize=kustomize,
+            source=document.source,
+        )
+
+
+def _is_addressable(document: Document, names: Names) -> bool:
+    words = (document.api_version, document.kind, names.name)
+    if not all(words) or not "".join((*words, names.namespace or "")).isprintable():
+        return False
+    return document.kind[0].isalpha() and not _NOT_SERVED.fullmatch(api_group(words[0]))
+
+
+def _command(document: Document, names: Names, type: PatchType, text: str, status: bool) -> str:
+    group = api_group(document.api_version)
+    resource = document.kind.lower() + ("" if group in _BUILT_IN_GROUPS else f".{group}")
+    words = ["kubectl", "patch", f"{resource}/{names.name}"]
+    words += ["-n", names.namespace] if names.namespace else []
+    words += ["--subresource", "status"] if status else []
+    return shlex.join([*words, "--type", type, "-p", text])
+
+
+def _for_kubectl(document: Document, old: Any, new: Any) -> tuple[PatchType, Any]:
+    lists = list(_changed_lists(old, new))
+    if not any(key in _CONTAINERS for key, _, _ in lists):
+        return "merge", _merge_patch(old, new)
+    if api_group(document.api_version) in _BUILT_IN_GROUPS and all(map(_merges_by_name, lists)):
+        return "strategic", _merge_patch(old, new)
+    return "json", _operations(old, new)
+
+
+def _changed_lists(old: Any, new: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+    """(key, old, new), and those within containers too."""
+    for key, value in new.items():
+        before = old.get(key) if isinstance(old, dict) else None
+        if isinstance(value, dict):
+            yield from _changed_lists(before, value)
+        elif isinstance(value, list) and not same(before, value):
+            yield key, before, value
+            if _merges_by_name((key, before, value)):
+                for item in value:
+                    yield from _changed_lists(_by_name(before).get(item["name"]), item)
+
+
+def _by_name(items: Any) -> dict[str, Any]:
+    named = (item for item in items if isinstance(item, dict)) if isinstance(items, list) else ()
+    return {item["name"]: item for item in named if isinstance(item.get("name"), str)}
+
+
+def _merges_by_name(change: tuple[str, Any, Any]) -> bool:
+    key, old, new = change
+    if key not in _MERGED_BY_NAME or not isinstance(old, list | None):
+        return False
+    return bool(new) and all(len(_by_name(items)) == len(items) for items in (old or [], new))
+
+
+def _merge_patch(old: Any, new: dict[str, Any]) -> dict[str, Any]:
+    old = old if isinstance(old, dict) else {}
+    patch: dict[str, Any] = {}
+    for key, value in new.items():
+        if key in old and same(old[key], value):
+            continue
+        if isinstance(value, dict):
+            patch[key] = _merge_patch(old.get(key), value)
+            if key in ("strategy", "updateStrategy") and patch[key].get("type") == "Recreate":
+                # The server has filled it in, and refuses it beside this type.
+                patch[key].setdefault("rollingUpdate", None)
+        elif isinstance(value, list) and _merges_by_name((key, old.get(key), value)):
+            patch |= _named_items(key, _by_name(old.get(key)), _by_name(value))
+        else:
+            patch[key] = value
+    return patch | dict.fromkeys(key for key in old if key not in new)
+
+
+def _named_items(key: str, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    changed = {name: item for name, item in new.items() if not same(old.get(name), item)}
+    items = [{"name": name} | _merge_patch(old.get(name), item) for name, item in changed.items()]
+    items += ({"name": name, "$patch": "delete"} for name in old if name not in new)
+    patch = {key: items} if items else {}
+    if old and list(new) != [name for name in old if name in new]:
+        # New items would go first, where `$(NAME)` cannot refer to the others.
+        patch[f"$setElementOrder/{key}"] = [{"name": name} for name in new]
+    return patch
+
+
+def _operations(old: Any, new: Any) -> list[dict[str, Any]]:
+    tests: dict[str, Any] = {}
+    operations = []
+    for step in steps_between(old, new):
+        tests |= _names_on(old, step.path[:-1] if step.op == "add" else step.path)
+        operation = {"op": step.op, "path": _pointer(step.path)}
+        operations.append(operation if step.op == "remove" else operation | {"value": step.value})
+    return [
+        {"op": "test", "path": path, "value": name} for path, name in tests.items()
+    ] + operations
+
+
+def _names_on(data: Any, path: FieldPath) -> dict[str, Any]:
+    """What identifies each list item on a path, in case the list is in another order."""
+    names = {}
+    for depth, step in enumerate(path, 1):
+        data = data[step]
+        for key in ("name", "topologyKey") if isinstance(step, int) else ():
+            if isinstance(data, dict) and isinstance(data.get(key), str):
+                names[_pointer((*path[:depth], key))] = data[key]
+    return names
+
+
+def _pointer(path: FieldPath) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def _for_kustomize(document: Document, names: Names, old: Any, new: Any) -> str:
+    """Kustomize reorders the lists that it merges, so those take a JSON Patch."""
+    group = api_group(document.api_version)
+    stated = {"namespace": names.namespace} if names.states_namespace else {}
+    lists = {key for key, _, _ in _changed_lists(old, new)}
+    if lists <= _REPLACED_BY_KUSTOMIZE | {_SPREAD} and "metadata" in new:
+        body = _merge_patch(old, new)
+        if group in _BUILT_IN_GROUPS:
+            body = _with_spread_replaced(body)
+        metadata = {"name": names.name, **stated, **body.pop("metadata", {})}
+        body = {
+            "apiVersion": document.api_version,
+            "kind": document.kind,
+            "metadata": metadata,
+        } | body
+        return block([{"patch": block(body, Style()) + "\n"}], Style()) + "\n"
+    # A target's fields are regular expressions, and one without a namespace matches all.
+    target = {"group": group, "kind": document.kind, "name": names.name}
+    if names.namespace:
+        target["namespace"] = names.namespace if stated else "default"
+    target = {key: re.escape(text).replace("\\-", "-") for key, text in target.items() if text}
+    patch = block(_operations(old, new), Style()) + "\n"
+    return block([{"target": target, "patch": patch}], Style()) + "\n"
+
+
+def _with_spread_replaced(patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    return {
+        key: [*value, {"$patch": "replace"}]
+        if key == _SPREAD and isinstance(value, list)
+        else _with_spread_replaced(value)
+        for key, value in patch.items()
+    }
