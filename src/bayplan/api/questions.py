@@ -22,6 +22,7 @@ def plan(
     only: str | Iterable[str] | None = None,
     seed: int = 0,
     pods: bool = False,
+    detail: bool = False,
     runs: int = 20,
     max_memory: float | None = None,
     max_cpu: float | None = None,
@@ -29,13 +30,14 @@ def plan(
 ) -> Plan:
     """Places the workloads and asks every question, or `only` those named.
 
-    The seed settles what Kubernetes leaves to chance. With `pods`, every pod is listed. The other
+    The seed settles what Kubernetes leaves to chance. With `pods`, every pod is listed. `detail`
+    adds what the HTML page draws: the cost of each loss, and a run of each rollout. The other
     arguments are as for `rollout`.
     """
     asked = planning.chosen([only] if isinstance(only, str) else only)
     limits = limits_for(cluster, max_memory, max_cpu)
     require_at_least(1, runs=runs)
-    study = Study(cluster, seed, asked, runs=runs, limits=limits, progress=progress)
+    study = Study(cluster, seed, asked, runs=runs, limits=limits, progress=progress, detail=detail)
     all_asked = len(asked) == len(planning.QUESTIONS)
     return waived(planning.plan(study, pods=pods), cluster, all_asked=all_asked)
 

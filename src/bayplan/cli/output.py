@@ -6,14 +6,37 @@ from typing import TYPE_CHECKING, Literal, NoReturn
 
 import click
 
+import bayplan
+
 if TYPE_CHECKING:
+    from bayplan.model.findings import Finding
     from bayplan.model.results import Reply
 
 FINDINGS = 1
 
+Baseline = tuple[str, tuple["Finding", ...]]
+
+
+def _read_baseline(context: click.Context, _: click.Parameter, path: str | None) -> Baseline | None:
+    """At once, so that a wrong file is refused before any work is done or anything is changed."""
+    if path is None:
+        return None
+    from bayplan.inputs.baseline import read_baseline
+    from bayplan.reports.escaping import printable
+
+    try:
+        return read_baseline(path)
+    except bayplan.InputError as error:
+        raise click.BadParameter("\n".join(map(printable, str(error).split("\n")))) from error
+
+
 OUTPUT_OPTIONS = (
     click.option(
-        "-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True
+        "-o",
+        "--output",
+        type=click.Choice(["text", "json", "markdown", "sarif", "html"]),
+        default="text",
+        show_default=True,
     ),
     click.option(
         "--fail-on",
@@ -22,24 +45,31 @@ OUTPUT_OPTIONS = (
         show_default=True,
         help="The least severe finding that makes the exit status 1.",
     ),
+    click.option(
+        "--baseline",
+        metavar="FILE",
+        callback=_read_baseline,
+        help="An earlier -o json reply. Only findings that are new or more severe count.",
+    ),
     click.option("-v", "--verbose", is_flag=True, help="Show every row and every note."),
 )
 
 
 @dataclass(frozen=True)
 class OutputOptions:
-    output: Literal["text", "json"]
+    output: Literal["text", "json", "markdown", "sarif", "html"]
     fail_on: Literal["error", "warning", "never"]
+    baseline: Baseline | None
     verbose: bool
 
     def finish(self, reply: "Reply") -> NoReturn:
-        if self.output == "json":
-            from bayplan.reports.json_report import to_json
+        from bayplan.reports.formats import write_report
 
-            click.echo(to_json(reply))
-        else:
-            from bayplan.reports.text import print_text
+        if self.baseline:
+            from bayplan.questions.baseline import against_baseline
 
-            print_text(reply, sys.stdout, verbose=self.verbose)
+            name, findings = self.baseline
+            reply = against_baseline(reply, findings, name)
+        write_report(reply, self.output, sys.stdout, verbose=self.verbose)
         failed = self.fail_on != "never" and reply.has_findings(self.fail_on)
         sys.exit(FINDINGS if failed else 0)

@@ -44,6 +44,7 @@ def plan(
             only=questions if only else None,
             seed=common.seed,
             pods=pods,
+            detail=common.output == "html",
             runs=common.runs,
             max_memory=max_memory,
             max_cpu=max_cpu,

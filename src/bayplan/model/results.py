@@ -3,6 +3,7 @@
 from typing import Literal
 
 from bayplan.model.address_results import NodeAddresses, PoolStep, SubnetAddresses, Tuning
+from bayplan.model.detail_results import Detail
 from bayplan.model.findings import SEVERITIES, Finding, Severity
 from bayplan.model.frozen import Value
 from bayplan.model.outage_results import AxisLoss, NodeDrain, Upgrade
@@ -28,6 +29,8 @@ class Reply(Value, frozen=True, kw_only=True):
     waived: tuple[Waived, ...] = ()
     known: tuple[Finding, ...] = ()
     """In the baseline already. Neither these nor the waived are among `findings`."""
+    baseline: str | None = None
+    """What it was compared with."""
 
     def has_findings(self, at_least: Severity = "error") -> bool:
         severe = SEVERITIES[: SEVERITIES.index(at_least) + 1]
@@ -100,7 +103,8 @@ class Plan(Reply, frozen=True, kw_only=True):
     rollouts: tuple[RolloutFigures, ...]
     traffic: tuple[ServiceTraffic, ...]
     pods: tuple[PodPlacement, ...] | None
-    """None unless asked for."""
+    """None unless asked for, as is `detail`."""
+    detail: Detail | None = None
 
 
 class Addresses(Reply, frozen=True, kw_only=True):

@@ -13,6 +13,8 @@ class Waiver(Value, frozen=True):
     reason: str | None = None
     file: str | None = None
     line: int | None = None
+    annotation: bool = False
+    """It is written on the object, not in a Config."""
 
     def covers(self, finding: Finding) -> bool:
         return fnmatchcase(finding.code, self.code) and fnmatchcase(

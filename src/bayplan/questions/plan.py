@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from bayplan.model.detail_results import Detail
 from bayplan.model.errors import UsageError
 from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.results import Answer, Plan
@@ -10,6 +11,7 @@ from bayplan.questions.addresses import question as addresses
 from bayplan.questions.drain import question as drain
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.fit import placement
+from bayplan.questions.outage import costs
 from bayplan.questions.outage import question as outage
 from bayplan.questions.rollout import question as rollout
 from bayplan.questions.rules import question as rules
@@ -49,6 +51,16 @@ def plan(study: Study, *, pods: bool) -> Plan:
         rollouts=tuple(each for verdict in verdicts.values() for each in verdict.rollouts),
         traffic=tuple(each for verdict in verdicts.values() for each in verdict.traffic),
         pods=placement.pod_placements(study.install) if pods else None,
+        detail=_detail(study, verdicts.values()) if study.detail else None,
+    )
+
+
+def _detail(study: Study, verdicts: Iterable[Verdict]) -> Detail:
+    has_losses = "outage" in study.asked and study.cluster.nodes
+    return Detail(
+        racks=costs.racks_by_node(study),
+        losses=tuple(costs.costs(study)) if has_losses else (),
+        timelines=tuple(each for verdict in verdicts for each in verdict.timelines),
     )
 
 

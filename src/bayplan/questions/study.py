@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bayplan.model.address_results import SubnetAddresses
 from bayplan.model.cluster import Cluster
+from bayplan.model.detail_results import Timeline
 from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding, folded
 from bayplan.model.results import Status
 from bayplan.model.rollout_results import RolloutFigures
@@ -34,12 +35,14 @@ class Study:
         runs: int = 1,
         limits: Limits = NO_LIMITS,
         progress: Progress = quietly,
+        detail: bool = False,
     ) -> None:
         self.cluster = cluster
         self.seed = seed
         self.runs = runs
         self.limits = limits
         self.progress = progress
+        self.detail = detail
         self.asked = tuple(asked)
         self.install = Install(cluster, SeededChooser(seed))
         self.install.run()
@@ -64,6 +67,7 @@ class Verdict(NamedTuple):
     subnets: tuple[SubnetAddresses, ...] = ()
     rollouts: tuple[RolloutFigures, ...] = ()
     traffic: tuple[ServiceTraffic, ...] = ()
+    timelines: tuple[Timeline, ...] = ()
 
 
 def status_of(findings: Iterable[Finding]) -> Status:

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from bayplan.inputs.documents import Document
 from bayplan.inputs.objects.shapes import Annotations, Identity, ObjectShape
@@ -28,12 +28,14 @@ def annotated_waivers(document: Document, shape: ObjectShape, of: Identity) -> I
             source = document.locate((*path, *_ANNOTATION))
             for code, reason in _parsed(text):
                 scope = f"*/{name}/*" if of.kind == "Namespace" else object
-                yield Waiver(code, scope, reason, source.file, source.line)
+                yield Waiver(code, scope, reason, source.file, source.line, annotation=True)
 
 
 def _annotation_at(shape: object, path: tuple[str, ...]) -> str:
     for key in (*path, "metadata", "annotations"):
         shape = getattr(shape, _SHAPE_NAMES.get(key, key), None)
+    if isinstance(shape, Mapping):
+        return str(shape.get(_ANNOTATION[-1], ""))
     return shape.waive if isinstance(shape, Annotations) else ""
 
 

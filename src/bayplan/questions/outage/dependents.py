@@ -23,6 +23,20 @@ def budgets_broken(state: ClusterState, axis: Axis) -> Iterator[BudgetFloor]:
             yield BudgetFloor(budget.id, health.desired, health.healthy - lost, domain)
 
 
+def budgets_broken_by_domain(
+    state: ClusterState, axis: Axis
+) -> defaultdict[str, list[BudgetFloor]]:
+    broken: defaultdict[str, list[BudgetFloor]] = defaultdict(list)
+    for budget in state.cluster.disruption_budgets:
+        health = state.budgets.health(budget)
+        if budget.source.file and health.is_countable:
+            counts = axis.counts(_serving(state.budgets.pods_of(budget))).tolist()
+            for domain, lost in zip(axis.names, counts, strict=True):
+                if lost and (left := health.healthy - lost) < health.desired:
+                    broken[domain].append(BudgetFloor(budget.id, health.desired, left, domain))
+    return broken
+
+
 def services_without_endpoints(state: ClusterState, axis: Axis) -> Iterator[tuple[str, str]]:
     for service in state.cluster.services:
         if service.selector and service.source.file:

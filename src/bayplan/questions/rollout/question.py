@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 
+from bayplan.model.detail_results import Timeline
 from bayplan.model.findings import NOT_MODELLED, Finding, folded
 from bayplan.model.rollout_results import RolloutFigures
 from bayplan.model.spelling import counted, listed
@@ -10,6 +11,7 @@ from bayplan.questions.addresses.survey import Moment
 from bayplan.questions.rollout import scales, subjects
 from bayplan.questions.rollout.rehearsal import Rehearsal
 from bayplan.questions.rollout.survey import Survey
+from bayplan.questions.rollout.timeline import timelines_of
 from bayplan.questions.study import Study, Verdict, status_of
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.controllers.base import Controller
@@ -33,12 +35,14 @@ def ask(study: Study) -> Verdict:
     survey = Survey(study, changed + updated, len(changed + updated + scaled) + len(hpas))
 
     figures: list[RolloutFigures] = []
+    timelines: list[Timeline] = []
     findings = list(scales.scales_in_the_input(survey)) if scaled else []
     for rehearsal, pools in _updates(study, updated, has_changes=bool(changed)):
         survey.examine(rehearsal)
         concluded, found = subjects.conclude(rehearsal, pools, study.limits, in_full=False)
         figures.append(concluded)
         findings += found
+        timelines += timelines_of(rehearsal) if study.detail else ()
     findings = _without_echoes(findings, study)
     stuck = {finding.object for finding in findings if finding.code == "rollout-stuck"}
     for hpa in hpas:
@@ -48,7 +52,7 @@ def ask(study: Study) -> Verdict:
     single = {c.id for c in updated if c.wanted == 1}
     findings = list(_collapsed(findings, single))
     findings += (subjects.argo_not_modelled(c.workload) for c in own if subjects.is_argo(c))
-    return _verdict(survey, figures, findings, own)
+    return _verdict(survey, figures, findings, own)._replace(timelines=tuple(timelines))
 
 
 def _updates(

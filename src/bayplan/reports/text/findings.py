@@ -7,6 +7,7 @@ from bayplan.model.findings import SEVERITIES, Finding
 from bayplan.model.results import Answer, Reply
 from bayplan.model.source import Source
 from bayplan.model.spelling import counted, listed
+from bayplan.model.waivers import Waiver
 from bayplan.reports.text.page import Page, Styled
 
 _STATUSES = {
@@ -25,7 +26,11 @@ _MOST_OF_ONE_CODE = {"error": 8, "warning": 5, "note": 3}
 def tally(reply: Reply) -> str:
     counts = Counter(finding.severity for finding in reply.findings)
     parts = [counted(counts[severity], severity) for severity in SEVERITIES if counts[severity]]
-    return ", ".join(parts or ["no findings"]) + ("" if reply.complete else "; incomplete")
+    aside = {"waived": len(reply.waived), "known": len(reply.known)}
+    nothing = "no new findings" if reply.known else "no findings"
+    clauses = [", ".join(parts) or nothing]
+    clauses += (f"{count:,} {word}" for word, count in aside.items() if count)
+    return "; ".join(clauses) + ("" if reply.complete else "; incomplete")
 
 
 def write_answers(page: Page, answers: Sequence[Answer]) -> None:
@@ -62,6 +67,23 @@ def _write_finding(page: Page, finding: Finding) -> None:
         page.paragraph(f"Kubernetes says: {finding.quote}", style="dim")
     if finding.fix:
         page.paragraph(f"Fix: {finding.fix}")
+
+
+def write_set_aside(page: Page, reply: Reply) -> None:
+    reasons = [(each, waiver_in_words(each.waiver)) for each in reply.waived]
+    known = [(each, None) for each in reply.known]
+    for title, findings in (("Waived", reasons), (f"Known from {reply.baseline}", known)):
+        if findings:
+            page.gap()
+            page.line(Styled(title, "bold"))
+        for finding, reason in findings:
+            text = f"{finding.severity} {finding.subject}: {finding.message} {reason or ''}"
+            page.paragraph(text, style="dim", first="  - ")
+
+
+def waiver_in_words(waiver: Waiver) -> str:
+    where = f"Waived at {Source(waiver.file, waiver.line)}" if waiver.file else "Waived"
+    return f"{where}: {waiver.reason}" if waiver.reason else f"{where}."
 
 
 def write_assumptions(page: Page, assumptions: Sequence[str]) -> None:

@@ -1,0 +1,1 @@
+"""A reply as one page that needs nothing else."""

@@ -1,0 +1,161 @@
+// The plan's data, and the panel that says what a loss costs or where a workload is.
+
+const COLOURS = 10;
+const MOST_LISTED = 8;
+const RESOURCES = ["CPU", "Memory", "Pods"];
+
+const plan = JSON.parse(byId("data").textContent);
+const workloads = plan.workloads;
+const foreground = workloads.filter((each) => !each.background);
+const losses = new Map(plan.losses.map((each) => [`${each.kind} ${each.name}`, readLoss(each)]));
+const lossOf = (domain) => losses.get(`${domain.kind} ${domain.name}`);
+
+nameAndColourWorkloads();
+
+function nameAndColourWorkloads() {
+  const lastWord = (workload) => workload.name.slice(workload.name.lastIndexOf("/") + 1);
+  const uses = new Map();
+  for (const each of workloads) uses.set(lastWord(each), (uses.get(lastWord(each)) ?? 0) + 1);
+  for (const each of workloads) {
+    each.label = uses.get(lastWord(each)) > 1 ? each.name : lastWord(each);
+    each.colour = "grey";
+  }
+  foreground.forEach((each, index) => (each.colour = `c${index % COLOURS}`));
+}
+
+function readLoss(loss) {
+  const hits = loss.hits.map(([index, lost, during = 0, after = 0, waiting = 0, cause = ""]) => {
+    const workload = workloads[index];
+    const isDown = lost > 0 && lost === workload.placed;
+    const staysShort = after > waiting;
+    // A single replica goes down with any loss, which is no news.
+    const weight = 4 * staysShort + 2 * (isDown && lost > 1) + (during > 0);
+    return { workload, lost, during, after, waiting, cause, isDown, staysShort, weight };
+  });
+  hits.sort((a, b) => b.weight - a.weight || b.lost / b.workload.placed - a.lost / a.workload.placed);
+  return { ...loss, hits, hurts: hits.some((hit) => hit.weight > 1) || loss.withoutAddress > 0 };
+}
+
+const swatch = (workload) => el(`i.swatch.${workload.colour}`);
+
+function named(workload) {
+  const name = el("span.name", swatch(workload), workload.label);
+  name.title = workload.name;
+  return name;
+}
+
+function meter(share) {
+  const level = el(share > 0.9 ? "i.high" : "i");
+  level.style.width = `${Math.min(share, 1) * 100}%`;
+  return el("span.meter", level);
+}
+
+/** The first few, and the rest once they are asked for. */
+function shortList(items, row) {
+  const list = el("ul.rows", items.slice(0, MOST_LISTED).map(row));
+  const rest = items.slice(MOST_LISTED);
+  if (!rest.length) return list;
+  const more = el("details", el("summary", `${number(rest.length)} more`));
+  more.addEventListener("toggle", () => more.append(el("ul.rows", rest.map(row))), { once: true });
+  return el("div", list, more);
+}
+
+function inspect(kicker, title, ...children) {
+  byId("inspector").replaceChildren(el("div", el("p.kicker", kicker), el("h3", title), ...children));
+  byId("inspector").scrollTop = 0;
+}
+
+function inspectNothing(domains, pick) {
+  const costly = domains.filter((domain) => lossOf(domain)?.hurts);
+  const row = (domain) => el("li", button("link", () => pick(domain), `${domain.kind} ${domain.name}`));
+  const unplayed = plan.losses.filter((loss) => !loss.played).length;
+  inspect(
+    "What if",
+    "Lose a zone, a rack or a node",
+    el("p.hint", "Click one, or Tab to the plan and use the arrow keys and Enter. Escape clears."),
+    costly.length > 0 && el("h4", el("i.flag"), "Costly to lose"),
+    costly.length > 0 && el("p.hint", "These take every replica, or leave pods that do not return."),
+    costly.length > 0 && shortList(costly, row),
+    unplayed > 0 && el("p.hint", `For speed, ${number(unplayed)} recoveries were not played.`),
+  );
+}
+
+function inspectDomain(domain) {
+  const loss = lossOf(domain);
+  const absent = "Losses were not worked out. They are when the outage question is asked in detail.";
+  inspect(
+    `If this ${domain.kind} is lost`,
+    domain.name,
+    loss ? costOf(loss, domain) : el("p.hint", absent),
+    domain.kind === "node" && aboutNode(domain.nodes[0]),
+  );
+}
+
+function costOf(loss, domain) {
+  const tile = (value, text, isBad) => el(isBad ? "li.bad" : "li", el("b", value), text);
+  const short = sum(loss.hits, (hit) => Math.max(hit.after - hit.waiting, 0));
+  const down = loss.hits.filter((hit) => hit.isDown).length;
+  const lost = sum(loss.hits, (hit) => hit.lost);
+  const others = [
+    ...loss.services.map((name) => `${name} has no endpoint left.`),
+    ...loss.budgets.map(([name, needs, left]) => `${name} needs ${needs} and keeps ${left}.`),
+  ];
+  if (loss.withoutAddress) others.unshift(`No address for ${counted(loss.withoutAddress, "new pod")}.`);
+  return [
+    el(
+      "ul.tiles",
+      tile(number(lost), `${lost === 1 ? "pod" : "pods"} lost`, false),
+      tile(number(down), down === 1 ? "workload down" : "workloads down", down > 0),
+      tile(loss.played ? number(short) : "?", "not replaced", short > 0),
+    ),
+    !loss.played && el("p.hint", "For speed, this recovery was not played. bayplan outage plays it."),
+    shortList(loss.hits, (hit) => hitRow(hit, loss.played)),
+    others.length > 0 && el("h4", "Until it recovers"),
+    others.length > 0 && shortList(others, (text) => el("li", text)),
+    el("p.hint", `${counted(domain.nodes.length, "node")}. DaemonSets and add-ons that are assumed are not counted.`),
+  ];
+}
+
+function hitRow(hit, played) {
+  const amount = `${number(hit.lost)} of ${number(hit.workload.placed)}`;
+  const line = el("div.pair", named(hit.workload), el(hit.isDown ? "b.short" : "span", amount));
+  return el("li", line, played && el(hit.staysShort ? "p.short" : "p.hint", fate(hit)));
+}
+
+function fate({ during, after, waiting, cause }) {
+  if (after > waiting) return `${number(after - waiting)} not replaced. ${cause}`;
+  if (during > waiting) return `${number(during - waiting)} replaced only once the dead Nodes are deleted. ${cause}`;
+  return waiting ? `${number(waiting)} waiting for a node that an autoscaler can add.` : "Replaced elsewhere.";
+}
+
+function aboutNode(node) {
+  const facts = [node.type, node.planned && "planned", node.zone, node.rack && `rack ${node.rack}`];
+  const use = ([share, text], index) =>
+    el("li", el("div.pair", el("span", RESOURCES[index]), el("span", text)), meter(share));
+  const pods = ([index, count]) => el("li.pair", named(workloads[index]), el("span", number(count)));
+  return [
+    el("h4", "On this node"),
+    el("p.hint", facts.filter(Boolean).join(" · ")),
+    el("ul.use", node.use.map(use)),
+    shortList(node.pods, pods),
+    node.strays > 0 && el("p.hint", `And ${counted(node.strays, "pod")} of no workload in the input.`),
+  ];
+}
+
+function inspectWorkload(workload, zones) {
+  const index = workloads.indexOf(workload);
+  const on = (node) => node.pods.find(([each]) => each === index)?.[1] ?? 0;
+  const row = (zone) => {
+    const count = sum(zone.nodes, on);
+    const line = el("div.pair", el("span", zone.name || "No zone"), el("span", number(count)));
+    return el("li", line, meter(Math.min(count / (workload.placed || 1), 1)));
+  };
+  inspect(
+    "Workload",
+    workload.name,
+    el("p", `${number(workload.placed)} of ${counted(workload.replicas, "replica")} placed.`),
+    workload.pending > 0 && el("p.short", `${number(workload.pending)} Pending. ${workload.cause}`),
+    el("ul.use.shares", zones.map(row)),
+    el("p.hint", `At most ${number(greatest(plan.nodes, on))} on one node.`),
+  );
+}

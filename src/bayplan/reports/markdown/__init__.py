@@ -1,0 +1,1 @@
+"""A reply as a comment on a pull request."""
