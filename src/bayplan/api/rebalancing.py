@@ -1,5 +1,93 @@
-"""`rebalance`."""
+"""The fewest evictions that restore a cluster's balance: planned, or carried out."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from bayplan.api.arguments import as_list, require_at_least
+from bayplan.api.loading import as_inputs, load
+from bayplan.model.cluster import Cluster
+from bayplan.model.errors import UsageError
+from bayplan.model.rebalance_results import Rebalance
+from bayplan.model.source import Input
+from bayplan.questions.study import Progress, quietly
+from bayplan.questions.waivers import waived
+from bayplan.remedies.rebalance.plan import Request, propose
 
 
-def rebalance() -> None:
-    raise NotImplementedError
+def rebalance(
+    cluster: Cluster,
+    *,
+    even: str | Sequence[str] = (),
+    namespace: str = "default",
+    max_memory: float | None = None,
+    max_cpu: float | None = None,
+    max_moves: int | None = None,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Rebalance:
+    """Plans the fewest evictions that restore spread rules and node limits. It evicts nothing.
+
+    `even` names workloads, as `deploy/web`, of which each node should also hold its share.
+    `max_memory` and `max_cpu` are shares of a node's capacity; memory's is 0.9 unless a Config
+    says otherwise. `max_moves` cuts the plan short.
+    """
+    require_at_least(1, max_moves=max_moves)
+    request = Request(as_list(even), namespace, max_memory, max_cpu, max_moves, seed)
+    return waived(propose(cluster, request, progress).reply, cluster)
+
+
+def apply_rebalance(
+    paths: Input | Sequence[Input] = (),
+    *,
+    confirm: Callable[[Rebalance], bool],
+    even: str | Sequence[str] = (),
+    namespace: str = "default",
+    max_memory: float | None = None,
+    max_cpu: float | None = None,
+    max_moves: int | None = None,
+    seed: int = 0,
+    wait: float = 300,
+    kubeconfig: str | os.PathLike[str] | None = None,
+    context: str | None = None,
+    aws: bool = False,
+    timeout: float = 30,
+    load_arguments: Mapping[str, Any] | None = None,
+    tell: Callable[[str], None] = lambda news: None,
+) -> Rebalance:
+    """Plans as `rebalance` does for a live cluster, and evicts the pods one at a time.
+
+    `confirm` is shown the plan before the first eviction, and again before any that it did not
+    cover. `paths` may describe the cluster further, as a Config does, and may not change what it
+    runs. `wait` is the seconds allowed for a budget to give way, and for a replacement to become
+    Ready. The cluster is found as by `snapshot`. Once a pod has been evicted, whatever stops the
+    run is told in the reply's `applied`, and not raised.
+    """
+    from bayplan.live.client import connect
+    from bayplan.live.rebalancing import Planned, Rebalancer
+    from bayplan.live.rebalancing_input import refuse_changes, refuse_gaps
+    from bayplan.live.snapshot import take_snapshot
+
+    require_at_least(1, max_moves=max_moves)
+    if not wait > 0:
+        raise UsageError(f"wait must be above 0 seconds, not {wait}")
+    files, arguments = as_inputs(paths), {"namespace": namespace, **(load_arguments or {})}
+    if "-" in files:
+        raise UsageError("--apply reads its files before every move, so - cannot be one of them")
+    request = Request(as_list(even), namespace, max_memory, max_cpu, None, seed)
+
+    # One client throughout, so that a change of the current context cannot change the cluster.
+    with connect(kubeconfig, context, timeout) as client:
+
+        def plan() -> Planned:
+            snapshot = take_snapshot(client, aws=aws)
+            cluster = load([snapshot, *files], **arguments)
+            refuse_gaps(cluster)
+            if files or arguments.get("nodes"):
+                refuse_changes(load(snapshot), cluster)
+            return Planned(cluster, propose(cluster, request, quietly), request)
+
+        first = plan()
+        tell(f"context {client.context}, at {client.server}")
+        reply = Rebalancer(client, plan, confirm, tell, wait, max_moves).run(first)
+    return waived(reply, first.cluster)

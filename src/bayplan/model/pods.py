@@ -114,6 +114,8 @@ class PodTemplate(Value, frozen=True):
     has_deadline: bool = False
     """Sets `activeDeadlineSeconds`, which puts it in a quota's Terminating scope."""
     grace_period_seconds: int = 30
+    eviction_veto: str = ""
+    """The annotation with which it asks not to be evicted, if it has one."""
 
 
 class Pod(Value, frozen=True):
@@ -136,6 +138,9 @@ class Pod(Value, frozen=True):
     """`status.startTime`, in seconds since the epoch."""
     deletion_cost: int = 0
     source: Source = NOWHERE
+    uid: str = ""
+    mirror: bool = False
+    """It stands for a static pod, which a kubelet runs from a file."""
 
     @property
     def id(self) -> str:

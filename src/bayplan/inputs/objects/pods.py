@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from bayplan.inputs.objects.amounts import Resources, read_millis
+from bayplan.inputs.objects.evictions import PodMetadata
 from bayplan.inputs.objects.interning import interned
 from bayplan.inputs.objects.owners import Owner, read_owner
 from bayplan.inputs.objects.shapes import (
@@ -37,6 +38,7 @@ class _Status(Shape, frozen=True):
 
 
 class PodShape(ObjectShape, frozen=True):
+    metadata: PodMetadata = PodMetadata()
     spec: PodSpec = PodSpec()
     status: _Status = _Status()
 
@@ -60,6 +62,7 @@ def read_pod(shape: PodShape, identity: Identity) -> PodObject:
         _shared_spec(spec, owner),
         status.container_statuses + status.init_container_statuses,
         _RESIZE_INFEASIBLE in status.conditions,
+        metadata.annotations.eviction_veto(),
     )
     ready = holds(status.conditions, "Ready")
     pod = Pod(
@@ -72,6 +75,8 @@ def read_pod(shape: PodShape, identity: Identity) -> PodObject:
         started=_seconds(status.start_time) if status.start_time else None,
         deletion_cost=_deletion_cost(metadata.annotations.deletion_cost),
         source=identity.source,
+        uid=metadata.uid,
+        mirror=metadata.annotations.mirror is not None,
     )
     finished = status.phase in ("Succeeded", "Failed")
     exists = identity.from_server or node is not None or bool(owner and status.phase)
@@ -101,8 +106,9 @@ def _template(
     spec: PodSpec,
     statuses: tuple[_ContainerStatus, ...],
     infeasible: bool,
+    eviction_veto: str,
 ) -> PodTemplate:
-    template = read_template(namespace, labels, spec)
+    template = read_template(namespace, labels, spec, eviction_veto)
     by_name = {status.name: status for status in statuses}
     resized = replace(
         template,

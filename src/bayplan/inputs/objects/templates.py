@@ -71,7 +71,9 @@ class TemplateShape(Shape, frozen=True):
 
 
 @interned
-def read_template(namespace: str, labels: Strings, spec: PodSpec) -> PodTemplate:
+def read_template(
+    namespace: str, labels: Strings, spec: PodSpec, eviction_veto: str = ""
+) -> PodTemplate:
     volumes = spec.volumes
     return PodTemplate(
         namespace=namespace,
@@ -108,6 +110,7 @@ def read_template(namespace: str, labels: Strings, spec: PodSpec) -> PodTemplate
         local_storage=any(volume.empty_dir or volume.host_path for volume in volumes),
         has_deadline=spec.active_deadline_seconds is not None,
         grace_period_seconds=spec.termination_grace_period_seconds,
+        eviction_veto=eviction_veto,
     )
 
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from bayplan.inputs.objects.evictions import eviction_veto
 from bayplan.inputs.objects.injectors import pod_switches
 from bayplan.inputs.objects.owners import Owner, as_owner, read_owner
 from bayplan.inputs.objects.selectors import SelectorShape, read_selector
@@ -86,11 +87,12 @@ def read_workload(shape: WorkloadShape, identity: Identity) -> WorkloadObject:
     if selector is None and pod.metadata.labels and "beta" in identity.api_version and not is_job:
         selector = LabelSelector.of(pod.metadata.labels)
     updates = spec.update_strategy if kind in ("StatefulSet", "DaemonSet") else spec.strategy
+    veto = eviction_veto(pod.metadata.annotations)
     workload = Workload(
         kind=kind,
         namespace=namespace,
         name=identity.name,
-        template=read_template(namespace, pod.metadata.labels, pod.spec),
+        template=read_template(namespace, pod.metadata.labels, pod.spec, veto),
         replicas=1 if replicas is None else max(replicas, 0),
         selector=selector,
         revision=status.update_revision or status.current_pod_hash,

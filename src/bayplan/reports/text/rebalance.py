@@ -1,8 +1,99 @@
 """The text of `rebalance`."""
 
-from bayplan.model.rebalance_results import Rebalance
-from bayplan.reports.text.page import Page
+from collections import defaultdict
+from collections.abc import Sequence
+
+from bayplan.model.rebalance_results import Applied, Eviction, Imbalance, LeftAlone, Move, Rebalance
+from bayplan.model.spelling import counted, listed
+from bayplan.reports.text.findings import tally, write_assumptions, write_findings
+from bayplan.reports.text.page import Page, Span, Styled
 
 
 def write_rebalance(page: Page, reply: Rebalance) -> None:
-    raise NotImplementedError
+    page.line(Styled(f"{_verdict(reply)}: {tally(reply)}", "bold"))
+    _write_imbalances(page, reply.imbalances)
+    if reply.applied:
+        _write_evictions(page, reply.applied)
+    else:
+        _write_moves(page, reply.moves)
+    write_findings(page, reply.findings)
+    _write_left_alone(page, reply.left_alone)
+    write_assumptions(page, reply.assumptions)
+
+
+def write_proposal(page: Page, reply: Rebalance) -> None:
+    """What `--apply` asks about."""
+    page.line(Styled(_verdict(reply), "bold"))
+    _write_imbalances(page, reply.imbalances)
+    _write_moves(page, reply.moves)
+    page.gap()
+
+
+def _verdict(reply: Rebalance) -> str:
+    restored = sum(each.restored for each in reply.imbalances)
+    mended = f"{restored:,} of {counted(len(reply.imbalances), 'imbalance')}"
+    if reply.applied and (reply.applied.evictions or reply.applied.stopped):
+        ending = "stopped early" if reply.applied.stopped else f"mended {mended}"
+        return f"Made {counted(len(reply.applied.evictions), 'eviction')}, and {ending}"
+    if not reply.imbalances:
+        return "Nothing to move, since every rule and limit is met"
+    if not reply.moves:
+        return "Nothing to move, since no eviction that was tried is sure to help"
+    bound = "the fewest possible" if reply.fewest else f"no plan needs under {reply.lower_bound:,}"
+    return f"{counted(len(reply.moves), 'eviction')} ({bound}) would mend {mended}"
+
+
+def _write_imbalances(page: Page, imbalances: Sequence[Imbalance]) -> None:
+    if not imbalances:
+        return
+    shown, hidden = page.first_rows(imbalances, lambda each: each.before == each.after)
+    rows: list[list[Span]] = [
+        [e.object, e.goal, e.before, Styled(e.after, "green" if e.restored else "yellow")]
+        for e in shown
+    ]
+    page.gap()
+    page.table(("OBJECT", "GOAL", "BEFORE", "AFTER"), rows, "<<<<")
+    page.more(hidden, "imbalance")
+
+
+def _write_moves(page: Page, moves: Sequence[Move]) -> None:
+    if not moves:
+        return
+    shown, hidden = page.first_rows(moves, lambda move: 0)
+    page.gap()
+    page.table(("EVICT", "FROM", "TO", "NOTE"), list(map(_move_row, shown)), "<<<<")
+    page.more(hidden, "move")
+
+
+def _move_row(move: Move) -> list[Span]:
+    ties = f" or {counted(move.ties - 1, 'other')}" if move.ties > 2 else ""
+    to = " or ".join((move.to, *move.alternatives)) if move.ties == 2 else move.to + ties
+    notes = ["its only replica, so it is down for a while"] * move.only_replica
+    notes += (f"at the cost of {each}" for each in move.overrides)
+    pod = f"the replacement for {move.pod}" if move.again else move.pod
+    return [pod, move.from_, to, Styled("; ".join(notes), "yellow")]
+
+
+def _write_evictions(page: Page, applied: Applied) -> None:
+    """All of them, however many: this is the record of what was done."""
+    if applied.evictions:
+        page.gap()
+        header = ("EVICTED", "FROM", "REPLACEMENT", "TO", "READY")
+        page.table(header, list(map(_eviction_row, applied.evictions)), "<<<<<")
+
+
+def _eviction_row(each: Eviction) -> list[Span]:
+    ready = Styled("yes", "green") if each.ready else Styled("no", "bold red")
+    return [each.pod, each.from_, each.replacement or "none seen", each.to or "-", ready]
+
+
+def _write_left_alone(page: Page, pods: Sequence[LeftAlone]) -> None:
+    by_reason: defaultdict[str, list[str]] = defaultdict(list)
+    for pod in pods:
+        by_reason[pod.reason].append(pod.pod)
+    if by_reason:
+        page.gap()
+        page.line(Styled("Left alone", "bold"))
+    for reason, names in by_reason.items():
+        which = listed(names, most=len(names) if page.verbose else 2)
+        page.paragraph(f"{which}: {reason}.", first="  - ")

@@ -1,0 +1,114 @@
+"""Chooses the evictions: goal by goal from the most crowded place, until no goal has a move left.
+
+What is tried depends only on the placement, so a plan's last pass, which finds nothing, is what a
+second run on the result would do.
+"""
+
+from collections.abc import Hashable, Iterator
+from functools import cache
+from itertools import chain
+
+import numpy as np
+
+from bayplan.questions.study import Progress
+from bayplan.remedies.rebalance.judge import Judge, Step
+from bayplan.remedies.rebalance.pins import Pins
+from bayplan.remedies.rebalance.rules.rule import Goal
+from bayplan.remedies.rebalance.rules.rulebook import Rulebook
+from bayplan.simulation.install import Install
+from bayplan.simulation.state.pods import SimPod
+
+_REFUSALS_IN_A_PASS = 3_000
+_FEWEST_REFUSALS_FOR_A_GOAL = 4
+
+
+class Planner:
+    def __init__(self, install: Install, rulebook: Rulebook, pins: Pins) -> None:
+        self.state = install.state
+        self.rulebook, self.pins = rulebook, pins
+        self.judge = Judge(install, rulebook)
+        self.steps: list[Step] = []
+        """Those taken so far. Rewinding the journal takes them back."""
+        self._moved: dict[SimPod, None] = {}
+        self._peers = cache(rulebook.peers_of)
+
+    def unmet(self) -> list[Goal]:
+        return [goal for goal in self.rulebook.goals if goal.gap()]
+
+    def patience(self, unmet: list[Goal]) -> int:
+        """How many pods may be refused for one goal before the pass goes on to the next."""
+        return max(_REFUSALS_IN_A_PASS // max(len(unmet), 1), _FEWEST_REFUSALS_FOR_A_GOAL)
+
+    def take(self, step: Step) -> None:
+        """The pod stands in for its own replacement, which is like it in all but name."""
+        state = self.state
+        state.unplace(step.pod)
+        state.place([step.pod], [step.target], bind=False)
+        state.addresses()
+        state.journal.extend(self.steps, [step])
+        state.journal.put(self._moved, step.pod, None)
+
+    def run(self, progress: Progress) -> None:
+        taken = -1
+        while taken < len(self.steps):
+            taken, unmet = len(self.steps), self.unmet()
+            for done, goal in enumerate(unmet):
+                progress("rebalance", done, len(unmet))
+                self._pursue(goal, self.patience(unmet))
+
+    def _pursue(self, goal: Goal, patience: int) -> None:
+        refused: set[Hashable] = set()
+        while goal.gap():
+            for pod in self.candidates(goal):
+                if kind_of(pod) in refused:
+                    continue
+                if isinstance(step := self.judge.step(pod, goal), Step):
+                    self.take(step)
+                    break
+                refused.add(kind_of(pod))
+                if len(refused) >= patience:
+                    return
+            else:
+                return
+
+    def candidates(self, goal: Goal) -> Iterator[SimPod]:
+        """The pods to try, the most promising first, and one of each kind."""
+        seen: set[Hashable] = set()
+        for row in self._crowded_rows(goal):
+            movable = [pod for pod in self._on(row, goal) if not self.pins.reason(pod)]
+            for pod in goal.worth_trying(sorted(movable, key=self._reluctance)):
+                if kind_of(pod) not in seen:
+                    seen.add(kind_of(pod))
+                    yield pod
+
+    def crowd(self, goal: Goal) -> Iterator[SimPod]:
+        """Every pod whose going could help, whether or not it may be evicted."""
+        rows = np.flatnonzero(goal.crowding().level).tolist()
+        return chain.from_iterable(self._on(row, goal) for row in rows)
+
+    def _on(self, row: int, goal: Goal) -> list[SimPod]:
+        pods = (pod for pod in self.state.pods_on[row] if goal.is_about(pod))
+        return sorted((pod for pod in pods if not pod.terminating), key=lambda pod: pod.id)
+
+    def _crowded_rows(self, goal: Goal) -> list[int]:
+        """Nodes that other goals would also relieve come first, so that one move serves several."""
+        level, pressure = goal.crowding()
+        rows = np.flatnonzero(level)
+        if len(rows) < 2:
+            return list(rows.tolist())
+        shared = self.rulebook.overloaded()
+        for peer in self._peers(goal):
+            if peer.gap():
+                shared += peer.crowding().level
+        order = np.lexsort((-pressure[rows], -shared[rows], -level[rows]))
+        return list(rows[order].tolist())
+
+    def _reluctance(self, pod: SimPod) -> tuple[bool, int, str, bool, int]:
+        is_alone = self.pins.controller_of(pod).wanted == 1
+        moved = pod in self._moved
+        return is_alone, pod.shape.priority, pod.workload or "", moved, pod.deletion_cost
+
+
+def kind_of(pod: SimPod) -> Hashable:
+    """Pods of one kind have the same verdict."""
+    return pod.shape, pod.row, pod.claims, pod.workload

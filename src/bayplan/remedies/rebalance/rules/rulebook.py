@@ -1,0 +1,176 @@
+"""Every rule of a cluster, each once, and which of them a pod's move bears on."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import TypeGuard
+
+import numpy as np
+
+from bayplan.model.names import HOSTNAME, ZONE
+from bayplan.model.pods import SpreadConstraint
+from bayplan.model.source import NOWHERE, Source
+from bayplan.model.workloads import Workload
+from bayplan.remedies.rebalance.rules.affinity import Apart, NodePreference, Together
+from bayplan.remedies.rebalance.rules.limits import Ceiling, Overload
+from bayplan.remedies.rebalance.rules.rule import MUST_GIVE, Goal, Rule, Strength, Title
+from bayplan.remedies.rebalance.rules.shares import Even
+from bayplan.remedies.rebalance.rules.spread import Spread, Spreading
+from bayplan.simulation.arrays import ALL_ROWS, Ints, Mask
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.install import Install
+from bayplan.simulation.scheduler.cycle import Cycle
+from bayplan.simulation.scheduler.framework import Excluded
+from bayplan.simulation.scheduler.plugins.pod_topology_spread import constraints
+from bayplan.simulation.state.indexes import SelectorIndex
+from bayplan.simulation.state.pods import Shape, SimPod, Term
+
+_WORDS = {HOSTNAME: "node", ZONE: "zone"}
+_ORDER: dict[Strength, int] = {"hard": 0, "asked": 1, "preferred": 2}
+
+
+class Rulebook:
+    def __init__(self, install: Install, ceilings: list[Ceiling], even: list[Controller]) -> None:
+        self._install, self._state = install, install.state
+        self._workloads = {each.id: each.workload for each in install.controllers}
+        self._ceilings = ceilings
+        self._overloads: defaultdict[int, list[Overload]] = defaultdict(list)
+        self._even: dict[str | None, Even] = {}
+        self._known: dict[Hashable, Rule] = {}
+        self._selecting: SelectorIndex[Rule] = SelectorIndex()
+        self._of_shape: dict[Shape, list[Rule]] = {}
+        goals: list[Goal] = []
+        for overload in (each for ceiling in ceilings for each in ceiling.overloads()):
+            self._overloads[overload.row].append(overload)
+            goals.append(overload)
+        for controller in even:
+            goals += self._add_even(controller)
+        for shape in self._state.census.shapes.all:
+            self._add_rules_of(shape)
+        goals += (rule for rule in self._known.values() if _is_pursued(rule))
+        self.goals = sorted(goals, key=lambda g: (_ORDER[g.strength], g.title.object, g.title.what))
+        """Hard rules first, since a move for one may cost a preference."""
+
+    def about(self, pod: SimPod) -> list[Rule]:
+        shape = pod.shape
+        if shape not in self._of_shape:
+            carried = (self._known[term] for term in shape.terms)
+            rules = list(dict.fromkeys((*self._selecting.selecting(shape), *carried)))
+            title = Title(pod.workload or pod.id, "node preferences", NOWHERE)
+            self._of_shape[shape] = [*rules, NodePreference(self._state, title, "preferred")]
+        even = [self._even[pod.workload]] if pod.workload in self._even else []
+        return [*self._overloads.get(pod.row, ()), *even, *self._of_shape[shape], *self._ceilings]
+
+    def overloaded(self) -> Ints:
+        """For each node, as a goal's crowding level."""
+        level = np.zeros(len(self._state.nodes), np.int64)
+        for ceiling in self._ceilings:
+            level += MUST_GIVE * (self._state.requested(ceiling.resource) > ceiling.allowed)
+        return level
+
+    def peers_of(self, goal: Goal) -> list[Goal]:
+        """The other goals of the same pods, as far as one of those pods tells."""
+        pod = min(
+            (pod for pod in goal.pods() if not pod.terminating), key=lambda p: p.workload or ""
+        )
+        peers = (rule for rule in self.about(pod) if isinstance(rule, Even) or _is_pursued(rule))
+        return [peer for peer in peers if isinstance(peer, Goal) and peer is not goal]
+
+    def _add_even(self, controller: Controller) -> Iterator[Even]:
+        pods = (pod for pod in controller.pods if pod in pod.shape.placed)
+        pod = next(pods, None)
+        if pod and (cycle := self._cycle(pod.shape)) and (usable := _usable(cycle)).any():
+            self._even[controller.id] = Even(controller, pod.shape, usable)
+            yield self._even[controller.id]
+
+    def _cycle(self, shape: Shape) -> Cycle | None:
+        """For a pod of this shape without its volumes, which differ from pod to pod."""
+        scheduler, pod = self._install.scheduler, SimPod("", shape)
+        return None if scheduler.bypass(pod) else scheduler.cycle(pod)
+
+    def _add_rules_of(self, shape: Shape) -> None:
+        pod = next((pod for pod in shape.placed if not pod.terminating), None)
+        if pod is None:
+            return
+        owner = self._workloads.get(pod.workload or "")
+        name, source = pod.workload or pod.id, owner.source if owner else NOWHERE
+        for term in shape.terms:
+            self._add_term(term, Title(name, _term_words(term), source))
+        if owner and owner.kind == "DaemonSet":
+            return
+        shunned = [t for t in shape.terms if t.kind == "anti-affinity" and t.weight]
+        has_defaults = any(profile.default_spread for profile in self._state.cluster.profiles)
+        if (shunned or shape.template.spread or has_defaults) and (cycle := self._cycle(shape)):
+            self._add_constraints(cycle, name, owner)
+            for term in (each for each in shunned if each.targets.includes(shape)):
+                # Pods that would rather not meet are as far apart as they can be at a skew of 1.
+                nodes = self._state.nodes.domains(term.topology_key).has_label
+                rule = Spreading(term.targets, term.topology_key, 1)
+                self._add_spread(cycle, rule, nodes, "preferred", self._known[term].title)
+
+    def _add_term(self, term: Term, title: Title) -> None:
+        if term not in self._known:
+            kind = Together if term.kind == "affinity" else Apart
+            self._known[term] = kind(self._state, title, term)
+            self._selecting.add(term.targets, self._known[term])
+
+    def _add_constraints(self, cycle: Cycle, name: str, owner: Workload | None) -> None:
+        """The system's defaults are a leaning of the scheduler's, and no rule of the user's."""
+        incoming, shape = cycle.incoming, cycle.incoming.shape
+        for hard in () if constraints.uses_system_defaults(incoming) else (True, False):
+            in_force = constraints.in_force(incoming, hard=hard)
+            labelled = constraints.with_every_key(incoming.nodes, in_force)
+            for each in in_force:
+                if not constraints.counted_pods(each, shape).times(shape, terminating=False):
+                    continue
+                pods = constraints.selected_pods(each, shape)
+                rule = Spreading(pods, each.topology_key, each.max_skew, each.min_domains)
+                nodes = constraints.eligible_nodes(incoming, each, labelled)
+                title = Title(name, _constraint_words(each), _source_of(each, owner))
+                self._add_spread(cycle, rule, nodes, "hard" if hard else "preferred", title)
+
+    def _add_spread(
+        self, cycle: Cycle, rule: Spreading, nodes: Mask, strength: Strength, title: Title
+    ) -> None:
+        if strength != "hard":
+            # A score compares only nodes that the pod can use, so other domains are no shortfall.
+            codes = self._state.nodes.domains(rule.topology_key).codes
+            nodes = nodes & (np.bincount(codes, nodes & _usable(cycle)) > 0)[codes]
+        key = (rule, strength, np.packbits(nodes).tobytes())
+        if key not in self._known and nodes.any():
+            self._known[key] = Spread(self._state, title, strength, rule, nodes)
+            self._selecting.add(rule.pods, self._known[key])
+
+
+def _usable(cycle: Cycle) -> Mask:
+    """The nodes that would take the pod if they were empty."""
+    nodes = cycle.incoming.nodes
+    usable = nodes.column("ready", lambda node: node.ready) > 0
+    for check in cycle.checks:
+        if isinstance(check, Excluded):
+            usable &= ~check.failing(ALL_ROWS)
+    for resource, amount in cycle.incoming.shape.requests.items():
+        usable &= nodes.allocatable(resource) >= amount
+    return usable
+
+
+def _is_pursued(rule: Rule) -> TypeGuard[Goal]:
+    return isinstance(rule, Spread) or (isinstance(rule, Apart) and rule.strength == "hard")
+
+
+def _constraint_words(constraint: SpreadConstraint) -> str:
+    key = _WORDS.get(constraint.topology_key, constraint.topology_key)
+    return f"{'hard' if constraint.hard else 'soft'} {key} spread (maxSkew {constraint.max_skew})"
+
+
+def _term_words(term: Term) -> str:
+    key = _WORDS.get(term.topology_key, term.topology_key)
+    return f"{'preferred' if term.weight else 'required'} {key} {term.kind}"
+
+
+def _source_of(constraint: SpreadConstraint, owner: Workload | None) -> Source:
+    if owner is None:
+        return NOWHERE
+    written = [(each.topology_key, each.hard) for each in owner.template.spread]
+    wanted = (constraint.topology_key, constraint.hard)
+    index = written.index(wanted) if wanted in written else None
+    return owner.source_of(f"topologySpreadConstraints[{index}]")
