@@ -13,6 +13,13 @@ NAMESPACE_NAME = "kubernetes.io/metadata.name"
 PLACEMENT_GROUP_KEYS = ("placement/group-name", "karpenter.k8s.aws/placement-group-id")
 PARTITION_KEYS = ("placement/partition", "karpenter.k8s.aws/placement-group-partition")
 
+# What `bayplan controller` writes and reads on nodes.
+GROUP_LABEL = PLACEMENT_GROUP_KEYS[0]
+RACK_LABEL = PARTITION_KEYS[0]
+STRATEGY_LABEL = "bayplan/placement-strategy"
+SLOTS_ANNOTATION = "bayplan/slots"
+STARTUP_TAINT = "bayplan/startup"
+
 DEFAULT_SCHEDULER = "default-scheduler"
 
 

@@ -35,6 +35,8 @@ class Node(Value, frozen=True):
     attach_limits: FrozenDict[str, int] = EMPTY
     """CSI driver to the most volumes that it attaches here, from the node's CSINode."""
     provider_id: str | None = None
+    slot_override: str | None = None
+    """Its `bayplan/slots` annotation, as written."""
     group: str | None = None
     """The name of its NodeGroup."""
     network: NodeNetwork | None = None

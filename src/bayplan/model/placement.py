@@ -4,6 +4,12 @@ from bayplan.model.frozen import Value
 from bayplan.model.names import object_id
 from bayplan.model.source import NOWHERE, Source
 
+CLUSTER = "cluster"
+PARTITION = "partition"
+SPREAD = "spread"
+HOST_SPREAD = "host-level spread"
+"""On Outposts. It promises nothing about racks."""
+
 MOST_IN_A_ZONE = 7
 """Partitions of a partition group, or running instances of a spread group."""
 

@@ -4,9 +4,27 @@ from msgspec import field
 
 from bayplan.inputs.objects.amounts import read_units
 from bayplan.inputs.objects.interning import interned
-from bayplan.inputs.objects.shapes import Condition, Identity, ObjectShape, Quantities, Shape, holds
+from bayplan.inputs.objects.shapes import (
+    Annotations,
+    Condition,
+    Identity,
+    Metadata,
+    ObjectShape,
+    Quantities,
+    Shape,
+    holds,
+)
 from bayplan.model.frozen import EMPTY, FrozenDict, Value
+from bayplan.model.names import SLOTS_ANNOTATION
 from bayplan.model.nodes import Node, Taint
+
+
+class _Annotations(Annotations, frozen=True):
+    slots: str | None = field(default=None, name=SLOTS_ANNOTATION)
+
+
+class _Metadata(Metadata, frozen=True):
+    annotations: _Annotations = _Annotations()
 
 
 class _Taint(Shape, frozen=True):
@@ -45,6 +63,7 @@ class _Status(Shape, frozen=True):
 
 
 class NodeShape(ObjectShape, frozen=True):
+    metadata: _Metadata = _Metadata()
     spec: _Spec = _Spec()
     status: _Status = _Status()
 
@@ -68,6 +87,7 @@ def read_node(shape: NodeShape, identity: Identity) -> NodeObject:
         ready=holds(status.conditions, "Ready") is not False,
         images=_image_sizes(status.images),
         provider_id=spec.provider_id or None,
+        slot_override=shape.metadata.annotations.slots,
         source=identity.source,
     )
     internal = (a.address for a in status.addresses if a.type == "InternalIP" and "." in a.address)

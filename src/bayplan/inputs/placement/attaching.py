@@ -12,7 +12,6 @@ from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.nodes.spec import GroupSpec
 from bayplan.inputs.placement.evidence import Evidence, Shown
 from bayplan.inputs.placement.groups import (
-    CLUSTER,
     declared_groups,
     report_gaps,
     with_inferred_strategy,
@@ -20,11 +19,13 @@ from bayplan.inputs.placement.groups import (
 )
 from bayplan.inputs.placement.labelling import Labeller
 from bayplan.inputs.placement.limits import Occupancy, limit_findings
+from bayplan.inputs.placement.rack_labels import group_label, rack_labels
 from bayplan.inputs.placement.racks import Racks
 from bayplan.model.cluster import Cluster
-from bayplan.model.frozen import EMPTY
+from bayplan.model.frozen import EMPTY, FrozenDict
+from bayplan.model.names import GROUP_LABEL, RACK_LABEL, STRATEGY_LABEL
 from bayplan.model.nodes import Node, NodeGroup
-from bayplan.model.placement import NodePlacement, PlacementGroup
+from bayplan.model.placement import CLUSTER, NodePlacement, PlacementGroup
 
 
 def with_placement(
@@ -50,7 +51,14 @@ class _Placer:
             g.name for g in cluster.node_groups if g.autoscaler == KARPENTER and g.source.file
         }
         self._remarks = Remarks()
-        self._evidence = Evidence(cluster.nodes, replies)
+        described = (each.placement_group for each in cluster.node_groups)
+        self._evidence = Evidence(cluster.nodes, replies, filter(None, (*configured, *described)))
+        self._controller_values = {
+            node.labels.get(GROUP_LABEL)
+            for node in cluster.nodes
+            if STRATEGY_LABEL in node.labels and not node.planned
+        }
+        """The group labels that the controller has written. Any shows that it runs."""
         self._members: dict[str | None, list[Node]] = defaultdict(list)
         for node in cluster.nodes:
             self._members[node.group].append(node)
@@ -137,7 +145,18 @@ class _Placer:
         node = replace(node, placement=placement) if placement else node
         if not (node.planned and node.group in self._labellers):
             return node
-        return self._labellers[node.group].labelled(node, self._racks.partition_of(placement))
+        node = self._labellers[node.group].labelled(node, self._racks.partition_of(placement))
+        return self._as_controller_labels(node) if self._controller_values else node
+
+    def _as_controller_labels(self, node: Node) -> Node:
+        name = node.placement.group if node.placement else None
+        if not (name and node.placement and (strategy := self._groups[name].strategy)):
+            return node
+        # Where only labels name the group, the name is in its label's spelling already.
+        value = name if name in self._controller_values else group_label(name)
+        own = rack_labels(value, strategy, node.zone, node.placement.rack)
+        others = {key: each for key, each in node.labels.items() if key != RACK_LABEL}
+        return replace(node, labels=FrozenDict(others | own))
 
     def _templates(self, group: NodeGroup) -> Iterator[Node]:
         for template in group.templates:

@@ -1,7 +1,7 @@
 """What EC2 and a node's labels each say of its placement group and partition."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from bayplan.inputs.aws.instances import Instance, instance_id
 from bayplan.inputs.aws.replies import Replies
@@ -10,6 +10,7 @@ from bayplan.inputs.nodes.boot_labels import BootLabel
 from bayplan.inputs.nodes.labels import label_problem
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.nodes.spec import GroupSpec
+from bayplan.inputs.placement.rack_labels import group_label, read_rack_labels
 from bayplan.model.frozen import Value
 from bayplan.model.names import PARTITION_KEYS, PLACEMENT_GROUP_KEYS
 from bayplan.model.nodes import Node
@@ -30,17 +31,26 @@ class Shown(Value, frozen=True):
     """A number, or else a label's value as it stands."""
     by_ec2: bool = False
     """EC2 gave the partition."""
+    strategy: str | None = None
+    """Of the group, where the controller has labelled the node with it."""
 
 
 class Evidence:
-    def __init__(self, nodes: Sequence[Node], replies: Replies) -> None:
+    def __init__(self, nodes: Sequence[Node], replies: Replies, named: Iterable[str] = ()) -> None:
+        """`named` has the placement groups that descriptions name."""
         self._instances = replies.instances
         self._by_host = {name: i for i in replies.instances.values() for name in i.host_names}
+        known = (
+            *named,
+            *(each.placement_group for each in self._instances.values()),
+            *(shape.group_name for shape, _ in replies.placement_groups),
+        )
+        self._by_label = {group_label(name): name for name in set(known) if name}
         self._names = self._names_by_id(nodes, replies)
         self._contradicted: list[tuple[Node, Shown, Shown]] = []
 
     def _names_by_id(self, nodes: Sequence[Node], replies: Replies) -> dict[str, str]:
-        pairs = [(n.labels.get(ID_KEY), n.labels.get(NAME_KEY)) for n in nodes]
+        pairs = [(n.labels.get(ID_KEY), self._labelled_group(n.labels)) for n in nodes]
         pairs += [
             (node.labels.get(ID_KEY), instance.placement_group)
             for node in nodes
@@ -49,6 +59,11 @@ class Evidence:
         pairs += [(i.placement_group_id, i.placement_group) for i in self._instances.values()]
         pairs += [(shape.group_id, shape.group_name) for shape, _ in replies.placement_groups]
         return {id: name for id, name in pairs if id and name}
+
+    def _labelled_group(self, labels: Labels) -> str | None:
+        """The controller respells a name that is no valid label value."""
+        value = labels.get(NAME_KEY)
+        return self._by_label.get(value or "", value)
 
     def name_of(self, id: str | None) -> str | None:
         """A group that nothing names goes by its id."""
@@ -68,16 +83,20 @@ class Evidence:
         """EC2 beats `labels`, which beat the description of the node's group."""
         instance = self.instance_of(node)
         seen = self.of_instance(instance) if instance else Shown()
-        named = labels.get(NAME_KEY) or self.name_of(labels.get(ID_KEY))
+        named = self._labelled_group(labels) or self.name_of(labels.get(ID_KEY))
         group = seen.group or named or (spec.placement_group if spec else None)
         scripted = spec.boot_labels if spec else {}
-        labelled = Shown(named, _labelled_partition(labels, node.zone, named or group, scripted))
+        strategy, partition = read_rack_labels(labels) or (
+            None,
+            _labelled_partition(labels, node.zone, named or group, scripted),
+        )
+        labelled = Shown(named, partition)
         if _contradicts(seen, labelled) and not node.planned:
             self._contradicted.append((node, seen, labelled))
             return Shown(group if seen.group is None else seen.group, seen.partition, seen.by_ec2)
         if seen.group == "":
             return seen
-        return Shown(group, seen.partition or labelled.partition, seen.by_ec2)
+        return Shown(group, seen.partition or labelled.partition, seen.by_ec2, strategy)
 
     def others(self, nodes: Sequence[Node]) -> list[tuple[str | None, Shown]]:
         """The zone and place of running instances that are no nodes: they take up room too."""

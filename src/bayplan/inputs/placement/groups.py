@@ -7,11 +7,7 @@ from msgspec.structs import replace
 from bayplan.inputs.aws.replies import Replies
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.placement.evidence import PARTITIONS, Evidence, Shown
-from bayplan.model.placement import PlacementGroup
-
-CLUSTER = "cluster"
-PARTITION = "partition"
-SPREAD = "spread"
+from bayplan.model.placement import CLUSTER, HOST_SPREAD, PARTITION, SPREAD, PlacementGroup
 
 _HOW_TO_SUPPLY = (
     "Add the output of `aws ec2 describe-placement-groups`, or `placementGroups` in a bayplan "
@@ -28,7 +24,7 @@ def declared_groups(
         name = shape.group_name or evidence.name_of(shape.group_id)
         strategy = shape.strategy or (PARTITION if shape.partition_count else None)
         if strategy == SPREAD and shape.spread_level == "host":
-            strategy = "host-level spread"  # On Outposts. It promises nothing about racks.
+            strategy = HOST_SPREAD
         if name and strategy and shape.state not in ("deleting", "deleted"):
             _declare(groups, PlacementGroup(name, strategy, shape.partition_count, written.source))
     for group in configured.values():
@@ -44,10 +40,12 @@ def _declare(groups: dict[str, PlacementGroup], group: PlacementGroup) -> None:
 
 
 def with_inferred_strategy(group: PlacementGroup, members: Iterable[Shown]) -> PlacementGroup:
-    """Only the members of a partition group have a partition."""
-    if group.strategy is None and any(each.partition for each in members):
-        return replace(group, strategy=PARTITION)
-    return group
+    """A member may be labelled with it, and only those of a partition group have a partition."""
+    if group.strategy is not None:
+        return group
+    shown = list(members)
+    implied = PARTITION if any(each.partition for each in shown) else None
+    return replace(group, strategy=next((e.strategy for e in shown if e.strategy), implied))
 
 
 def usable_partitions(group: PlacementGroup, members: Iterable[Shown]) -> tuple[str, ...]:

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 from bayplan.inputs.nodes.autoscalers import KARPENTER
 from bayplan.inputs.nodes.spec import GroupSpec
-from bayplan.inputs.placement.groups import CLUSTER, PARTITION, SPREAD
 from bayplan.model.findings import Finding, Severity
 from bayplan.model.names import INSTANCE_TYPE
 from bayplan.model.nodes import Node, NodeGroup
-from bayplan.model.placement import MOST_IN_A_ZONE, PlacementGroup
+from bayplan.model.placement import CLUSTER, MOST_IN_A_ZONE, PARTITION, SPREAD, PlacementGroup
 from bayplan.model.spelling import counted, listed
 
 _BURSTABLE = re.compile(r"t[0-9]")

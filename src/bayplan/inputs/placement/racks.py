@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.placement.evidence import Shown
-from bayplan.inputs.placement.groups import CLUSTER, PARTITION, SPREAD, usable_partitions
+from bayplan.inputs.placement.groups import usable_partitions
 from bayplan.model.names import PARTITION_KEYS
 from bayplan.model.nodes import Node
-from bayplan.model.placement import NodePlacement, PlacementGroup
+from bayplan.model.placement import CLUSTER, PARTITION, SPREAD, NodePlacement, PlacementGroup
 
 _EVEN_FILLING = (
     "New nodes fill the partitions of placement group {} evenly in each zone. EC2 aims for that "

@@ -1,0 +1,59 @@
+"""Kubernetes Events on nodes, which `kubectl describe node` shows."""
+
+import time
+from datetime import UTC, datetime
+
+from bayplan.live.client import Client
+from bayplan.live.controller.observed import ObservedNode
+from bayplan.live.controller.status import Note, Status
+from bayplan.model.errors import ClusterError
+
+COMPONENT = "bayplan-controller"
+
+# The API server takes Events about an object without a namespace in this one only.
+_EVENTS = "/api/v1/namespaces/default/events"
+_REPEAT_SECONDS = 60
+_LONGEST_NAME = 200
+_LONGEST_MESSAGE = 1000
+
+
+class Events:
+    def __init__(self, client: Client, status: Status) -> None:
+        self._client, self._status = client, status
+        self._recent: dict[tuple[str, Note], float] = {}
+
+    def record(self, observed: ObservedNode, note: Note) -> None:
+        """An Event that is lost is logged, and holds nothing up."""
+        if self._is_repeat(observed.uid, note):
+            return
+        name, now = observed.node.name, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        event = {
+            "metadata": {"name": f"{name[:_LONGEST_NAME].rstrip('.-')}.{time.time_ns():x}"},
+            "involvedObject": {
+                "apiVersion": "v1",
+                "kind": "Node",
+                "name": name,
+                "uid": observed.uid,
+            },
+            "type": "Warning" if note.warning else "Normal",
+            "reason": note.reason,
+            "message": " ".join(note.message.split())[:_LONGEST_MESSAGE],
+            "source": {"component": COMPONENT},
+            "reportingComponent": COMPONENT,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        try:
+            self._client.post(_EVENTS, event)
+        except ClusterError as error:
+            self._status.error("event", str(error))
+
+    def _is_repeat(self, uid: str, note: Note) -> bool:
+        """Whatever keeps undoing a change must not fill etcd with Events."""
+        now = time.monotonic()
+        while self._recent and now - next(iter(self._recent.values())) > _REPEAT_SECONDS:
+            del self._recent[next(iter(self._recent))]
+        is_repeat = (uid, note) in self._recent
+        self._recent.setdefault((uid, note), now)
+        return is_repeat

@@ -1,0 +1,37 @@
+"""What the controller is asked to keep."""
+
+from collections.abc import Sequence
+
+from bayplan.inputs.documents import ReadingNotes, read_paths
+from bayplan.inputs.nodes.config import read_configs
+from bayplan.inputs.nodes.kinds import is_config
+from bayplan.inputs.nodes.labels import label_problem
+from bayplan.inputs.nodes.slots import SlotRule
+from bayplan.model.errors import InputError, UsageError
+from bayplan.model.frozen import Value
+from bayplan.model.names import STARTUP_TAINT
+from bayplan.model.spelling import listed
+
+
+class Settings(Value, frozen=True):
+    rules: tuple[SlotRule, ...] = ()
+    aws: bool = True
+    """Whether to label nodes, which takes EC2."""
+    startup_taint: str = STARTUP_TAINT
+    dry_run: bool = False
+
+
+def read_settings(
+    paths: Sequence[str], *, aws: bool, startup_taint: str, dry_run: bool
+) -> Settings:
+    """Of `paths` only the Configs count, so a folder that `plan` reads will do."""
+    if problem := label_problem(startup_taint, ""):
+        raise UsageError(f"--startup-taint takes a taint's key alone, and {problem}.")
+    configs = list(filter(is_config, read_paths(paths, ReadingNotes())))
+    if paths and not configs:
+        hint = "It starts with `apiVersion: bayplan/v1` and `kind: Config`."
+        raise InputError(f"there is no Config in {listed(paths)}", hint=hint)
+    rules = read_configs(configs).slots
+    if not (rules or aws):
+        raise UsageError("With --no-aws and no Config with `slots`, there is nothing to do.")
+    return Settings(rules, aws, startup_taint, dry_run)
