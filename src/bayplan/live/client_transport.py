@@ -70,12 +70,17 @@ class Transport:
     ) -> Iterator[BaseHTTPResponse]:
         """A 401 is repeated once if there are newer credentials: nothing was carried out."""
         login = self._credentials.current() if self._logs_in else self._login
-        reply = self._send(login, method, target, body, content_type, silence)
-        if reply.status == 401 and self._logs_in:
-            # Closed, it reads as empty. A 401 says nothing more than its status.
-            reply.close()
-            if fresh := self._credentials.renewed(login):
-                reply = self._send(fresh, method, target, body, content_type, silence)
+        with self._open(self._send(login, method, target, body, content_type, silence)) as reply:
+            refused = reply.status == 401 and self._logs_in
+            fresh = self._credentials.renewed(login) if refused else None
+            if fresh is None:
+                yield reply
+                return
+        with self._open(self._send(fresh, method, target, body, content_type, silence)) as reply:
+            yield reply
+
+    @contextlib.contextmanager
+    def _open(self, reply: BaseHTTPResponse) -> Iterator[BaseHTTPResponse]:
         self._replies.add(reply)
         try:
             yield reply
