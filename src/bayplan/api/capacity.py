@@ -1,5 +1,40 @@
 """`capacity`."""
 
+from bayplan.model.capacity_results import Capacity
+from bayplan.model.cluster import Cluster
+from bayplan.model.errors import UsageError
+from bayplan.questions.capacity.goal import DOMAINS, Goal
+from bayplan.questions.capacity.nodes import fewest_nodes
+from bayplan.questions.capacity.replicas import more_replicas
+from bayplan.questions.study import Progress, Study, quietly
+from bayplan.questions.targets import parse_target
+from bayplan.questions.waivers import waived
 
-def capacity() -> None:
-    raise NotImplementedError
+
+def capacity(
+    cluster: Cluster,
+    target: str | None = None,
+    *,
+    namespace: str = "default",
+    target_use: float | None = None,
+    survive: str | None = None,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Capacity:
+    """How many more replicas of `target` fit, or without one, how few nodes hold everything.
+
+    `target_use` is the share of each group's allocatable CPU and memory that pods may request.
+    `survive` is `zone` or `rack`: the nodes must hold everything after the loss of any one.
+    """
+    if target_use is not None and not 0 < target_use <= 1:
+        raise UsageError(f"target_use is a share above 0 and up to 1, not {target_use}")
+    if survive is not None and survive not in DOMAINS:
+        raise UsageError(f"survive takes zone or rack, not {survive!r}")
+    if target is None:
+        return waived(fewest_nodes(cluster, Goal(target_use, survive), seed, progress), cluster)
+    if target_use is not None or survive is not None:
+        raise UsageError("--target-use and --survive size the nodes, and cannot go with a TARGET")
+    wanted = parse_target(target, namespace)
+    if cluster.lacks_nodes:
+        raise UsageError("the input has no nodes to fill; add --nodes 3:m5.large, or a dump")
+    return waived(more_replicas(Study(cluster, seed, progress=progress), wanted), cluster)

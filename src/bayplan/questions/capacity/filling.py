@@ -1,17 +1,37 @@
 """Scales a workload out until the engine places no more of it. Nothing is preempted."""
 
 from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
+from bayplan.model.frozen import EMPTY
 from bayplan.model.quantity import PODS
 from bayplan.simulation.arrays import ALL_ROWS, Ints
 from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.controllers.stateful_set import StatefulSetController
 from bayplan.simulation.install import MOST_REPLICAS, Install
+from bayplan.simulation.scheduler.batch import Batch
 from bayplan.simulation.scheduler.cycle import Cycle
+from bayplan.simulation.scheduler.framework import Incoming
 from bayplan.simulation.state.pods import UNPLACED, SimPod
 
+MOST_SCORED = 5_000
+"""Beyond so many pods, the nodes are filled by the filters alone."""
+NODES_IN_SINGLE_CYCLES = 3_000_000
+"""For pods that each need a cycle of their own: the cycles times the nodes."""
+
 _FIRST_STEP = 16
+_CHEAPEST_CYCLE_IN_NODES = 1_000
+
+
+class Filled(NamedTuple):
+    rows: list[int]
+    """Of the pods gained."""
+    is_full: bool
+    """The next one has been refused."""
 
 
 def room_by_node(cycle: Cycle) -> Ints:
@@ -36,15 +56,60 @@ def next_cycle(install: Install, controller: Controller) -> Cycle | None:
     return None
 
 
-def fill(install: Install, controller: Controller) -> Counter[int]:
-    """Returns the pods gained, by row. It leaves the state full, so callers wrap it in a trial."""
-    before = placed_by_row(controller)
-    step = _FIRST_STEP
-    while controller.is_settled and len(controller.pods) < MOST_REPLICAS:
-        controller.scale(min(len(controller.pods) + step, MOST_REPLICAS))
+def fill(
+    install: Install, controller: Controller, until: Callable[[], bool] | None = None
+) -> Filled:
+    """It leaves the state full, so callers wrap it in a trial.
+
+    With `until`, which is asked now and then whether to stop, the pods come in the order of the
+    scheduler's scores however many they are.
+    """
+    first, step = len(controller.created), _FIRST_STEP
+    are_alike = _pods_are_alike(controller)
+    cycles = NODES_IN_SINGLE_CYCLES // max(len(install.state.nodes), _CHEAPEST_CYCLE_IN_NODES)
+    in_batches = are_alike and not controller.workload.template.claims
+    most = MOST_REPLICAS if in_batches else len(controller.pods) + cycles
+    while controller.is_settled and len(controller.pods) < most and not (until and until()):
+        # The first step has bound any claims that the pods share.
+        if step == 2 * _FIRST_STEP and are_alike and until is None:
+            most += _fill_in_bulk(install, controller)
+        controller.scale(min(len(controller.pods) + step, most))
         controller.sync(preempt=False)
         step *= 2
-    return placed_by_row(controller) - before
+    rows = [pod.row for pod in controller.created[first:] if pod.row != UNPLACED]
+    return Filled(rows, not controller.is_settled)
+
+
+def _pods_are_alike(controller: Controller) -> bool:
+    workload = controller.workload
+    template = workload.template
+    has_own_volumes = workload.claim_templates or template.ephemeral_claims or template.disks
+    has_identity = workload.kind == "StatefulSet" and controller.plane.selects_by_identity
+    return not (has_own_volumes or has_identity)
+
+
+def _fill_in_bulk(install: Install, controller: Controller) -> int:
+    """Scores settle only the order in which nodes fill, unless a quota ends it early."""
+    state, cycle = install.state, next_cycle(install, controller)
+    if cycle is None:
+        return 0
+    room, incoming = room_by_node(cycle), cycle.incoming
+    total = int(room.sum())
+    allowed = state.quotas.room(state.quotas.for_pod(incoming.template), total)
+    if not MOST_SCORED < total <= min(allowed, MOST_REPLICAS):
+        return 0
+    if cycle.domain_checks:
+        unscored = replace(incoming.profile, score_weights=EMPTY)
+        rows = Batch(Cycle(Incoming(incoming.pod, state, unscored))).rows(total)
+    else:
+        rows = np.repeat(np.arange(len(room)), room).tolist()
+    controller.scale(len(controller.pods) + len(rows))
+    if isinstance(controller, StatefulSetController):
+        pods = controller.create_named(controller.missing_names()[: len(rows)])
+    else:
+        pods = controller.create_more(len(rows))
+    state.place(pods, rows[: len(pods)], bind=False)
+    return len(pods)
 
 
 def placed_by_row(controller: Controller) -> Counter[int]:

@@ -1,8 +1,122 @@
 """The text of `capacity`."""
 
-from bayplan.model.capacity_results import Capacity
-from bayplan.reports.text.page import Page
+from collections.abc import Mapping
+
+from bayplan.model.capacity_results import Autoscaled, Capacity, GroupSize, Nodes, Replicas, Stop
+from bayplan.model.spelling import counted, listed
+from bayplan.reports.text.findings import tally, write_assumptions, write_findings
+from bayplan.reports.text.page import Page, Span, Styled
 
 
 def write_capacity(page: Page, reply: Capacity) -> None:
-    raise NotImplementedError
+    has_remarks = reply.findings or reply.waived or reply.known or not reply.complete
+    ending = f"; {tally(reply)}" if has_remarks else ""
+    if reply.replicas:
+        _write_replicas(page, reply.replicas, ending)
+    if reply.nodes:
+        _write_nodes(page, reply.nodes, ending)
+    write_findings(page, reply.findings)
+    write_assumptions(page, reply.assumptions)
+
+
+def _write_replicas(page: Page, answer: Replicas, ending: str) -> None:
+    count = f"{answer.more:,}" if answer.more else "no"
+    count = count if answer.stopped_by else f"at least {count}"
+    more = f"{count} more {'replica fits' if answer.more == 1 else 'replicas fit'}"
+    has = f"{answer.placed:,}" + f" of {answer.replicas:,}" * (answer.placed < answer.replicas)
+    page.line(Styled(f"{answer.name}: {more} beside its {has}{ending}", "bold"))
+    page.gap()
+    where = answer.where
+    for title, counts in (("Nodes", where.nodes), ("Zones", where.zones), ("Racks", where.racks)):
+        if counts:
+            page.paragraph(f"{title}: {_counts(counts, page.verbose)}")
+    if answer.stopped_by:
+        page.gap()
+        _write_stop(page, "The next one", answer.stopped_by)
+    if answer.schedulable > answer.more:
+        page.paragraph(f"The scheduler itself would place {answer.schedulable:,} more.")
+    if answer.autoscaled:
+        _write_autoscaled(page, answer.autoscaled, answer.stopped_by)
+
+
+def _counts(counts: Mapping[str, int], verbose: bool) -> str:
+    most_first = sorted(counts.items(), key=lambda each: -each[1])
+    phrases = [f"{name} +{count:,}" for name, count in most_first]
+    return listed(phrases, len(phrases) if verbose else 8)
+
+
+def _write_stop(page: Page, title: str, stop: Stop) -> None:
+    page.paragraph(f"{title}: {stop.cause}")
+    if stop.message:
+        page.paragraph(f"Kubernetes says: {stop.message}", style="dim")
+    if stop.could_preempt:
+        victims = listed(stop.could_preempt)
+        page.paragraph(f"It would preempt {victims}, of lower priority. That is not counted.")
+    if stop.fix:
+        page.paragraph(f"Fix: {stop.fix}")
+
+
+def _write_autoscaled(page: Page, grown: Autoscaled, stop_now: Stop | None) -> None:
+    total = "no known limit" if grown.more is None else f"{grown.more:,} more in all"
+    if grown.more is not None and grown.stopped_by is None:
+        total = f"at least {total}"
+    page.gap()
+    page.line(Styled(f"With the nodes that autoscalers may add: {total}", "bold"))
+    rows = [
+        (
+            group.name,
+            group.autoscaler,
+            "any" if group.nodes is None else f"{group.nodes:,}",
+            f"{group.per_node:,}",
+            "-" if grown.more is None and group.nodes is None else f"{group.more:,}",
+        )
+        for group in grown.groups
+    ]
+    page.table(("GROUP", "GROWN BY", "NEW NODES", "ROOM ON EACH", "REPLICAS"), rows, "<<>>>")
+    if grown.stopped_by and grown.stopped_by != stop_now:
+        _write_stop(page, "After those", grown.stopped_by)
+
+
+def _write_nodes(page: Page, answer: Nodes, ending: str) -> None:
+    held = counted(answer.pods, "pod")
+    if answer.unplaceable:
+        held = f"{answer.pods - answer.unplaceable:,} of {held}"
+    use = f" within {answer.target_use * 100:g}% use" if answer.target_use else ""
+    conditions = [use] if use or answer.unrecovered else []
+    if answer.survive:
+        but = f" all but {answer.unrecovered:,}" if answer.unrecovered else ""
+        conditions.append(f"{but} with any one {answer.survive} lost")
+    verb = "holds" if answer.needed == 1 else "hold"
+    verdict = f"{counted(answer.needed, 'node')} {verb} {held}{', and'.join(conditions)}"
+    page.line(Styled(f"{verdict}; the input has {answer.now:,}{ending}", "bold"))
+    page.gap()
+    shown, hidden = page.first_rows(answer.groups, lambda group: -abs(group.needed - group.now))
+    header = ("GROUP", "SIZE", "NOW", "NEEDED", "AT LEAST", "CPU", "MEMORY", "ZONES")
+    page.table(header, list(map(_row, shown)), "<<>>>>><")
+    page.more(hidden, "group")
+    page.gap()
+    if answer.fewest:
+        page.paragraph("That is the fewest: the pods were placed, and arithmetic rules out fewer.")
+    else:
+        page.paragraph(
+            f"The pods were placed on {answer.needed:,}, and arithmetic rules out fewer than "
+            f"{answer.lower_bound:,}. A number in between may do."
+        )
+    if answer.afresh:
+        page.paragraph("Running pods must move between the kept nodes too: draining is not enough.")
+    for group in answer.groups:
+        if group.max_count is not None and group.needed > max(group.max_count, group.now):
+            text = (
+                f"{group.name} may have only {counted(group.max_count, 'node')}: raise its limit."
+            )
+            page.paragraph(text, style="yellow")
+    if spare := [name for group in answer.groups for name in group.spare]:
+        page.paragraph(f"Not needed: {listed(spare, len(spare) if page.verbose else 8)}")
+
+
+def _row(group: GroupSize) -> list[Span]:
+    style = "yellow" if group.needed > group.now else "bold"
+    use = (f"{share:.0%}" if group.needed else "-" for share in (group.cpu, group.memory))
+    zones = ", ".join(f"{count:,} in {zone}" for zone, count in group.zones.items())
+    needed = Styled(f"{group.needed:,}", style)
+    return [group.name, group.size, f"{group.now:,}", needed, f"{group.lower_bound:,}", *use, zones]

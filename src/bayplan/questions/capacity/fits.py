@@ -1,0 +1,71 @@
+"""Which nodes each kind of pod can use at all, asked of the engine with only the daemons placed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayplan.model.names import HOSTNAME
+from bayplan.model.nodes import Node
+from bayplan.model.quantity import PODS
+from bayplan.questions.capacity.filling import room_by_node
+from bayplan.questions.capacity.pools import Pool
+from bayplan.questions.capacity.stage import Kind, Stage
+from bayplan.simulation.arrays import Ints
+from bayplan.simulation.growth import new_node
+from bayplan.simulation.scheduler.cycle import Cycle
+from bayplan.simulation.scheduler.plugins.node_resources_fit import NoRoom
+
+
+class Demand(NamedTuple):
+    owner: str
+    pods: int
+    requests: dict[str, int]
+    """Of one pod, a pod slot included."""
+    pools: frozenset[int]
+    """Those with a node that takes it, by position."""
+    per_node: int
+    """The most that any one node takes."""
+
+
+class Fits:
+    """Arrays are over the members of every pool, and then a node of each template."""
+
+    def __init__(self, stage: Stage, pools: list[Pool]) -> None:
+        state = stage.state
+        new = [new_node(p.group, t, n) for p in pools for n, t in enumerate(p.group.templates)]
+        self.nodes: list[Node] = [*(node for pool in pools for node in pool.members), *new]
+        position = {pool.name: index for index, pool in enumerate(pools)}
+        self.pool_of = np.array([position[node.group or ""] for node in self.nodes], np.int64)
+        self.is_new = np.arange(len(self.nodes)) >= len(self.nodes) - len(new)
+        with state.journal.trial():
+            stage.use_nodes(set(range(len(state.nodes))), new)
+            self._rows = np.array([state.nodes.row_of[node.name] for node in self.nodes], np.int64)
+            cycles = ((k, stage.install.scheduler.cycle(k.probe)) for k in stage.kinds())
+            self.demands = [self._demand(kind, cycle) for kind, cycle in cycles]
+            names = {"cpu", "memory", *(name for each in self.demands for name in each.requests)}
+            self.allocatable: dict[str, Ints] = {
+                name: state.nodes.allocatable(name)[self._rows] for name in names
+            }
+            self.taken: dict[str, Ints] = {n: state.requested(n)[self._rows] for n in names}
+
+    def _demand(self, kind: Kind, cycle: Cycle) -> Demand:
+        room = room_by_node(cycle)[self._rows]
+        if _is_alone_on_its_node(cycle):
+            room = np.where(
+                cycle.incoming.nodes.domains(HOSTNAME).has_label[self._rows], room > 0, room
+            )
+        counted = (
+            each for check in cycle.checks if isinstance(check, NoRoom) for each in check.demands
+        )
+        requests = {PODS: 1} | {each.resource: each.request for each in counted}
+        pools = frozenset(np.unique(self.pool_of[room > 0]).tolist())
+        return Demand(kind.owner, kind.pods, requests, pools, int(room.max(initial=0)))
+
+
+def _is_alone_on_its_node(cycle: Cycle) -> bool:
+    shape = cycle.incoming.shape
+    return "InterPodAffinity" in cycle.incoming.profile.filters and any(
+        (term.kind, term.topology_key, term.weight) == ("anti-affinity", HOSTNAME, 0)
+        and term.targets.includes(shape)
+        for term in shape.terms
+    )

@@ -1,0 +1,184 @@
+"""The node groups whose sizes are searched, each with its nodes in the order of keeping them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from bayplan.model.cluster import Cluster
+from bayplan.model.names import INSTANCE_TYPE
+from bayplan.model.nodes import Node, NodeGroup, Taint
+from bayplan.model.quantity import CPU, GI, MEMORY, describe_units, is_extended
+from bayplan.questions.capacity.ceilings import most_nodes
+from bayplan.questions.capacity.stage import Stage
+from bayplan.simulation.growth import further_nodes
+
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+_NAMES_A_GROUP = re.compile(r"^node-role\.|(pool|node-?group|role)$|(^|/)group$")
+_OF_A_PLACE = re.compile(r"zone|region|rack|partition|hostname")
+
+
+@dataclass(eq=False)
+class Pool:
+    group: NodeGroup
+    """Its templates are of the one size that it would grow by."""
+    members: list[Node]
+    """Those that can take pods. A smaller pool is the first so many."""
+    retired: list[Node]
+    """Cordoned or not Ready."""
+    floor: int = 0
+    most: int | None = None
+    _further: list[Node] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.group.name
+
+    def added(self, count: int) -> list[Node]:
+        """The new nodes of a pool of that size."""
+        lacking = count - len(self.members) - len(self._further)
+        if lacking > 0:
+            known = [*self.members, *self._further]
+            self._further += further_nodes(self.group, known, lacking, len(self._further) + 1)
+        return self._further[: max(count - len(self.members), 0)]
+
+    def nodes(self, count: int) -> list[Node]:
+        return [*self.members[:count], *self.added(count)]
+
+
+def size_of(node: Node) -> tuple[int, int]:
+    return node.allocatable.get(CPU, 0), node.allocatable.get(MEMORY, 0)
+
+
+def size_in_words(node: Node) -> str:
+    """Machines of one kind differ a little in memory, so that is rounded."""
+    has = node.capacity or node.allocatable
+    memory = has.get(MEMORY, 0)
+    memory = round(memory / GI) * GI if memory > GI else memory
+    words = f"{describe_units(CPU, has.get(CPU, 0))} CPU {describe_units(MEMORY, memory)}"
+    return node.labels.get(INSTANCE_TYPE) or words
+
+
+def pools_of(stage: Stage, chosen: Sequence[Node]) -> list[Pool]:
+    """`chosen` are some nodes that an autoscaler would add."""
+    cluster, busy = stage.install.cluster, Counter(stage.homes.values())
+    pinned = {cluster.nodes[row].name for row in stage.pinned}
+    by_group = defaultdict(list)
+    # Of equal nodes, the emptiest is the easiest to do without.
+    for _, node in sorted(enumerate(cluster.nodes), key=lambda each: -busy[each[0]]):
+        by_group[node.group].append(node)
+    groups = [(group, by_group.pop(group.name, [])) for group in cluster.node_groups]
+    strays = [node for nodes in by_group.values() for node in nodes]
+    groups += _made_up_groups(strays, cluster)
+    pools, taken = [], Counter[str | None]()
+    for group, nodes in groups:
+        pool = _pool(group, nodes, pinned, [n for n in chosen if n.group == group.name], taken)
+        # The count in `--nodes` is a proposal, not a limit.
+        if group.source.file or group.autoscaler:
+            pool.most = most_nodes(pool.group, nodes, cluster)
+        pools.append(pool)
+    return [pool for pool in pools if pool.members or pool.retired or pool.group.templates]
+
+
+def _pool(
+    group: NodeGroup,
+    nodes: list[Node],
+    pinned: set[str],
+    chosen: list[Node],
+    taken: Counter[str | None],
+) -> Pool:
+    """`taken` counts the zones that earlier pools start in, so that small pools start apart."""
+    nodes = [replace(node, group=group.name) for node in nodes]
+    stay = [n for n in nodes if n.name in pinned or not n.labels.keys().isdisjoint(_CONTROL_PLANE)]
+    staying = {node.name for node in stay}
+    free = [node for node in nodes if node.name not in staying]
+    usable = [node for node in free if node.ready and not node.unschedulable]
+    retired = [node for node in free if not node.ready or node.unschedulable]
+    members = [*stay, *_evenly(usable, stay, taken)]
+    taken.update(node.zone for node in members[:1])
+    templates = group.templates or tuple(_templates(usable or nodes, group.name))
+    if like := max(members or chosen, key=size_of, default=next(iter(templates), None)):
+        templates = (
+            tuple(t for t in templates if size_in_words(t) == size_in_words(like)) or templates
+        )
+    return Pool(replace(group, templates=templates), members, retired, len(stay))
+
+
+def _evenly(
+    nodes: list[Node], before: list[Node], taken: Mapping[str | None, int]
+) -> Iterator[Node]:
+    """Even over zones and racks, as Auto Scaling keeps a group; within those, the largest first."""
+    queues = defaultdict(list)
+    for node in sorted(nodes[::-1], key=size_of):
+        queues[node.zone, node.rack].append(node)
+    in_zone = Counter(node.zone for node in before)
+    in_rack = Counter((node.zone, node.rack) for node in before)
+    order = {place: index for index, place in enumerate(sorted(queues, key=str))}
+
+    def turn(place: tuple[str | None, str | None]) -> tuple[int, ...]:
+        larger = (-amount for amount in size_of(queues[place][-1]))
+        return (in_zone[place[0]], in_rack[place], *larger, taken[place[0]], order[place])
+
+    while queues:
+        place = min(queues, key=turn)
+        in_zone[place[0]] += 1
+        in_rack[place] += 1
+        yield queues[place].pop()
+        if not queues[place]:
+            del queues[place]
+
+
+def _templates(nodes: Sequence[Node], group: str) -> Iterator[Node]:
+    """One for each zone and rack."""
+    for node in {(each.zone, each.rack): each for each in nodes}.values():
+        network = node.network and replace(node.network, running=False, enis=None)
+        taints = _lasting_taints(node)
+        fresh = Node(node.name, node.labels, node.capacity, node.allocatable, taints, planned=True)
+        yield replace(
+            fresh,
+            attach_limits=node.attach_limits,
+            group=group,
+            network=network,
+            placement=node.placement,
+        )
+
+
+def _lasting_taints(node: Node) -> tuple[Taint, ...]:
+    """Kubernetes' own tell of a state, which passes."""
+    return tuple(each for each in node.taints if not each.key.startswith("node.kubernetes.io/"))
+
+
+def _made_up_groups(nodes: list[Node], cluster: Cluster) -> Iterator[tuple[NodeGroup, list[Node]]]:
+    """Nodes of one size, with the same taints, devices and labels that matter."""
+    keys = {key for node in nodes for key in node.labels}
+    selected = _selected_keys(cluster)
+    telling = [
+        key
+        for key in sorted(keys - {INSTANCE_TYPE})
+        if (key in selected or _NAMES_A_GROUP.search(key)) and not _OF_A_PLACE.search(key)
+        if len({node.labels.get(key) for node in nodes}) > 1 or _NAMES_A_GROUP.search(key)
+    ]
+    alike: defaultdict[tuple[Hashable, ...], list[Node]] = defaultdict(list)
+    for node in nodes:
+        taints = _lasting_taints(node)
+        devices = frozenset(each for each in node.allocatable.items() if is_extended(each[0]))
+        labels = tuple(node.labels.get(key) for key in telling)
+        alike[size_in_words(node), taints, devices, labels].append(node)
+    names = Counter(group.name for group in cluster.node_groups)
+    for first, *others in alike.values():
+        words = [first.labels[k] or k.rpartition("/")[2] for k in telling if k in first.labels]
+        words = words or [taint.key.rpartition("/")[2] for taint in _lasting_taints(first)]
+        name = "-".join(words) or size_in_words(first).replace(" CPU ", "cpu-")
+        names[name] += 1
+        yield NodeGroup(name if names[name] == 1 else f"{name}-{names[name]}"), [first, *others]
+
+
+def _selected_keys(cluster: Cluster) -> set[str]:
+    keys: set[str] = set()
+    for template in {w.template for w in cluster.workloads} | {p.template for p in cluster.pods}:
+        keys.update(template.node_selector)
+        terms = template.node_affinity.required or ()
+        keys.update(rule.key for term in terms for rule in term.expressions)
+    return keys

@@ -1,0 +1,103 @@
+"""`capacity TARGET`: how many more replicas run, where, and what stops the next one."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from bayplan.model.capacity_results import Capacity, Replicas
+from bayplan.model.errors import UsageError
+from bayplan.model.rollout_results import Placement
+from bayplan.model.spelling import listed
+from bayplan.questions.capacity.autoscaled import with_autoscalers
+from bayplan.questions.capacity.counting import Count, count_more
+from bayplan.questions.capacity.filling import placed_by_row
+from bayplan.questions.fit import findings as fit
+from bayplan.questions.study import Study, in_order, is_complete
+from bayplan.questions.targets import Target, not_found
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.controllers.replicas import ReplicaController
+from bayplan.simulation.install import Install
+from bayplan.simulation.state.nodes import NodeTable
+
+
+def more_replicas(study: Study, target: Target) -> Capacity:
+    install = study.install
+    controller = _controller(install, target)
+    findings = [*study.cluster.findings, *fit.gaps(study)]
+    findings += fit.findings_of(study.outcomes[controller.id])
+    if controller.workload.kind == "Pod":
+        controller = ReplicaController(controller.workload, controller.pods, controller.plane)
+    study.progress("placing more replicas", 0, 1)
+    count = count_more(install, controller, study.seed)
+    study.progress("growing the autoscaled groups", 0, 1)
+    answer = Replicas(
+        name=controller.id,
+        replicas=controller.wanted,
+        placed=placed_by_row(controller).total(),
+        more=len(count.rows),
+        schedulable=count.schedulable,
+        where=_placement(count.rows, study.state.nodes),
+        stopped_by=count.stop,
+        autoscaled=with_autoscalers(install, controller, study.seed),
+    )
+    return Capacity(
+        complete=is_complete(findings),
+        kubernetes_version=str(study.state.release.version),
+        assumptions=(*study.assumptions(), *_assumptions(study, controller, count, answer)),
+        findings=in_order(findings),
+        replicas=answer,
+    )
+
+
+def _controller(install: Install, target: Target) -> Controller:
+    """A pod stands for its workload."""
+    by_id = {each.id: each for each in install.controllers}
+    pods = {pod.id: pod.workload for pod in install.all_pods()} if target.kind == "pod" else {}
+    found = by_id.get(pods.get(target.id) or target.id)
+    if found and found.workload.kind == "DaemonSet":
+        raise UsageError(f"{found.id} runs one pod on each node, so it has no count to raise")
+    if found:
+        return found
+    if target.kind == "service":
+        raise UsageError(f"{target.id} has no pods of its own: name a workload")
+    if target.id in pods:
+        raise UsageError(f"the owner of {target.id} is not in the input: add it, and name that")
+    for finding in install.cluster.findings:
+        if finding.object == target.id:
+            raise UsageError(f"{target.id} is left out of the plan: {finding.message}")
+    raise not_found(target, [*by_id, *pods])
+
+
+def _placement(rows: list[int], nodes: NodeTable) -> Placement:
+    by_row = Counter(rows)
+    zones: Counter[str] = Counter()
+    racks: Counter[str] = Counter()
+    for row, count in by_row.items():
+        zones[nodes[row].zone or ""] += count
+        racks[nodes[row].rack or ""] += count
+    return Placement(
+        nodes={nodes[row].name: by_row[row] for row in sorted(by_row)},
+        zones={name: zones[name] for name in sorted(zones) if name},
+        racks={name: racks[name] for name in sorted(racks) if name},
+    )
+
+
+def _assumptions(
+    study: Study, controller: Controller, count: Count, answer: Replicas
+) -> Iterator[str]:
+    yield "The other workloads stay where the plan has them, and no room is kept for an update."
+    waiting = [c.id for c in study.install.controllers if c.pending and c.id != controller.id]
+    if waiting:
+        yield f"The Pending pods of {listed(waiting)} take none of the room."
+    template = controller.workload.template
+    hard_rules = sum(rule.hard for rule in template.spread) + len(template.pod_affinity.required)
+    if hard_rules + len(template.pod_anti_affinity.required) > 1:
+        yield "Its rules interact, so in another order more or fewer pods may fit."
+    if count.stop is None:
+        yield "Counting was cut short, for speed. More may fit."
+    if network := study.cluster.network:
+        yield "Addresses follow the VPC CNI's source; the model has not been run against AWS."
+        yield from network.assumptions
+    if count.schedulable > len(count.rows):
+        yield "Which pod is the first that cannot start follows from one seeded run."
+    if answer.autoscaled:
+        yield "New nodes can be launched, and go to this workload alone."

@@ -1,0 +1,121 @@
+"""Tries one choice of sizes: the engine places every pod on just those nodes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from bayplan.model.quantity import CPU, MEMORY
+from bayplan.questions.budget import Budget
+from bayplan.questions.capacity.goal import Goal
+from bayplan.questions.capacity.pools import Pool
+from bayplan.questions.capacity.stage import Stage
+from bayplan.questions.capacity.stops import without_address
+from bayplan.simulation.chooser import SeededChooser
+
+Sizes = tuple[int, ...]
+"""A count for each pool."""
+
+_LEAST_COST = 200
+
+
+class Trial(NamedTuple):
+    sizes: Sizes
+    afresh: bool
+    """Pods that run on the kept nodes were placed anew as well."""
+    missing: Counter[str]
+    """Pods without a node, by owner."""
+    after_loss: Counter[str]
+    """The most that any one loss leaves without."""
+    worst_loss: dict[str, str]
+    """By owner, the domain whose loss does that."""
+    without_address: int
+    use: list[tuple[float, float]]
+    """By pool, of CPU and of memory."""
+    excess: list[float]
+    """By pool, how far its use is above the target."""
+
+    @property
+    def shortfall(self) -> tuple[float, ...]:
+        counts = (self.missing.total(), self.after_loss.total())
+        return (*counts, sum(self.excess), self.without_address)
+
+    def is_as_good_as(self, other: "Trial") -> bool:
+        return (
+            not self.missing - other.missing
+            and not self.after_loss - other.after_loss
+            and self.without_address <= other.without_address
+            and all(own <= its for own, its in zip(self.excess, other.excess, strict=True))
+        )
+
+
+class Trials:
+    def __init__(self, stage: Stage, pools: Sequence[Pool], goal: Goal, budget: Budget) -> None:
+        self.stage, self.pools, self.goal, self.budget = stage, pools, goal, budget
+        self.pods = len(stage.unowned) + sum(each.wanted for each in stage.controllers)
+        self._row_of = stage.state.nodes.row_of
+
+    @contextmanager
+    def on(self, sizes: Sizes, *, afresh: bool) -> Iterator[Counter[str]]:
+        """The state with the pods placed, and those that are not."""
+        stage, chosen = self.stage, list(zip(self.pools, sizes, strict=True))
+        kept = {self._row_of[node.name] for pool, n in chosen for node in pool.members[:n]}
+        with stage.state.branch(SeededChooser(stage.seed)):
+            stage.use_nodes(kept, [node for pool, n in chosen for node in pool.added(n)])
+            self.budget.spend(max(self.pods + sum(sizes), _LEAST_COST))
+            if not afresh:
+                stage.put_back()
+            yield stage.place()
+
+    def run(self, sizes: Sizes, to_match: Trial | None = None) -> Trial:
+        """Running pods stay where they can, unless placing them all anew does better."""
+        trial = self._run(sizes, to_match, afresh=False)
+        will_do = trial.is_as_good_as(to_match) if to_match else not any(trial.shortfall)
+        if will_do or not self.stage.homes:
+            return trial
+        anew = self._run(sizes, to_match, afresh=True)
+        return anew if to_match or anew.shortfall < trial.shortfall else trial
+
+    def _run(self, sizes: Sizes, to_match: Trial | None, *, afresh: bool) -> Trial:
+        """It stops short once it is worse than `to_match`."""
+        state = self.stage.state
+        with self.on(sizes, afresh=afresh) as missing:
+            use = [self._use(pool, size) for pool, size in zip(self.pools, sizes, strict=True)]
+            excess = [max(round(max(each) - (self.goal.use or 1), 9), 0) for each in use]
+            lacking = without_address(state.addresses())
+            trial = Trial(sizes, afresh, missing, Counter(), {}, lacking, use, excess)
+            for domain, rows in self.losses().items():
+                if to_match and not trial.is_as_good_as(to_match):
+                    break
+                trial = self._after_losing(domain, rows, trial)
+            return trial
+
+    def losses(self) -> dict[str, list[int]]:
+        """The rows of each domain, the fullest domain first, as the likeliest to fail."""
+        state, rows = self.stage.state, defaultdict(list)
+        for row in state.nodes.row_of.values() if self.goal.survive else ():
+            rows[self.goal.domain_of(state.nodes[row])].append(row)
+        return dict(sorted(rows.items(), key=lambda each: -len(each[1])))
+
+    def _after_losing(self, domain: str, rows: list[int], trial: Trial) -> Trial:
+        state = self.stage.state
+        moved = sum(len(state.pods_on[row]) for row in rows)
+        self.budget.spend(moved + len(state.nodes) + self.pods // 10)
+        with state.journal.trial():
+            missing = self.stage.lose(rows)
+            lacking = without_address(state.addresses())
+        return trial._replace(
+            after_loss=trial.after_loss | missing,
+            worst_loss=trial.worst_loss | dict.fromkeys(missing - trial.after_loss, domain),
+            without_address=max(trial.without_address, lacking),
+        )
+
+    def _use(self, pool: Pool, size: int) -> tuple[float, float]:
+        state = self.stage.state
+        rows = [state.nodes.row_of[node.name] for node in pool.nodes(size)]
+        cpu, memory = (
+            sum(state.requested(name)[rows].tolist())
+            / max(sum(state.nodes.allocatable(name)[rows].tolist()), 1)
+            for name in (CPU, MEMORY)
+        )
+        return cpu, memory
