@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -71,6 +72,20 @@ def require_boto3() -> Any:
         ) from error
 
 
+def preload(service: str) -> None:
+    """Reads botocore's files, which is most of a first call's time. It seeks no credentials."""
+    require_boto3()
+    for kind in ("service-2", "endpoint-rule-set-1"):
+        _loader().load_service_model(service, kind, api_version=None)
+    _loader().load_data_with_path("endpoints")
+
+
+@cache
+def _loader() -> Any:
+    """One for all clients, since it remembers what it has read."""
+    return import_module("botocore.session").get_session().get_component("data_loader")
+
+
 class AwsClient:
     """One service in one region. Operations and their parameters are named as in AWS's API.
 
@@ -91,7 +106,9 @@ class AwsClient:
             user_agent_extra="bayplan",
         )
         try:
-            session = boto3.Session(profile_name=profile)
+            core = import_module("botocore.session").get_session()
+            core.register_component("data_loader", _loader())
+            session = boto3.Session(profile_name=profile, botocore_session=core)
             self._client = session.client(service, region_name=region, config=config)
         except self._botocore.exceptions.NoRegionError as error:
             raise ClusterError("No AWS region is known. Set AWS_REGION.") from error

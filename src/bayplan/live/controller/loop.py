@@ -18,6 +18,7 @@ from bayplan.live.controller.reconciler import RECOUNT_SECONDS, Outcome, Reconci
 from bayplan.live.controller.settings import Settings
 from bayplan.live.controller.status import Note, Status
 from bayplan.live.controller.work import WorkQueue
+from bayplan.live.ec2 import preload
 from bayplan.model.errors import ClusterError, UsageError
 
 _LONGEST_RETRY_SECONDS = 15
@@ -71,7 +72,7 @@ class Loop:
         if any(each.machine for each in self._watch.nodes.values()):
             require_aws()
         with suppress(UsageError):
-            require_aws()
+            preload("ec2")
 
     def _changed(self, names: Sequence[str]) -> None:
         if self._settings.aws:
