@@ -8,6 +8,7 @@ from bayplan.model.placement import PlacementGroup
 from bayplan.model.pods import Pod
 from bayplan.model.policies import LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass
 from bayplan.model.profiles import Profile
+from bayplan.model.routing import EndpointSlice
 from bayplan.model.storage import Storage
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
 from bayplan.model.waivers import Waiver
@@ -34,6 +35,7 @@ class Cluster(Value, frozen=True):
     still checked."""
     pods: tuple[Pod, ...] = ()
     services: tuple[Service, ...] = ()
+    endpoint_slices: tuple[EndpointSlice, ...] = ()
     autoscalers: tuple[HorizontalPodAutoscaler, ...] = ()
     disruption_budgets: tuple[PodDisruptionBudget, ...] = ()
 
@@ -47,6 +49,8 @@ class Cluster(Value, frozen=True):
     """None unless the cluster is on the VPC CNI."""
     memory_limit: float | None = None
     """The share of a node's memory that a `Config` allows requests to reach."""
+    slot_resources: tuple[str, ...] = ()
+    """The extended resources that a `Config` has slot rules for."""
     profiles: tuple[Profile, ...] = (Profile(),)
 
     waivers: tuple[Waiver, ...] = ()

@@ -18,9 +18,10 @@ class ServiceTraffic(Value, frozen=True, kw_only=True):
     """Those that are ready."""
     hints: bool = False
     hints_withheld: str | None = None
-    """Why hints that were asked for are not in force."""
+    """The controller's words, where `topology-mode: Auto` gives no hints."""
     cross_zone_share: float | None = None
     same_node_share: float | None = None
+    """`plan` leaves it out."""
     dropped_share: float = 0.0
     """Of all calls, where the other shares are of those delivered."""
     dropped_nodes: int = 0

@@ -3,6 +3,7 @@
 from bayplan.model.frozen import EMPTY, FrozenDict, Value
 from bayplan.model.names import object_id
 from bayplan.model.pods import PodTemplate
+from bayplan.model.routing import Routing, ServicePort
 from bayplan.model.selectors import Labels, LabelSelector
 from bayplan.model.source import NOWHERE, Source
 from bayplan.model.storage import ClaimTemplate
@@ -109,6 +110,15 @@ class Service(Value, frozen=True):
     type: str = "ClusterIP"
     headless: bool = False
     source: Source = NOWHERE
+    ports: tuple[ServicePort, ...] = ()
+    routing: Routing = Routing()
+    routing_changed: bool = False
+    """A later file routes it otherwise than an earlier one, so a dump's slices are out of date."""
+    publishes_not_ready: bool = False
+    sticky: bool = False
+    """`sessionAffinity: ClientIP`."""
+    has_external_ips: bool = False
+    external_name: str = ""
 
     @property
     def id(self) -> str:

@@ -34,6 +34,7 @@ from bayplan.model.cluster import Cluster
 from bayplan.model.names import DEFAULT_SCHEDULER, PARTITION_KEYS, PLACEMENT_GROUP_KEYS
 from bayplan.model.nodes import Node
 from bayplan.model.policies import LimitRange, PriorityClass, ResourceQuota, RuntimeClass
+from bayplan.model.routing import EndpointSlice
 from bayplan.model.spelling import listed
 from bayplan.model.storage import Attachment, Claim, Storage, StorageCapacity, StorageClass, Volume
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
@@ -121,6 +122,7 @@ def _from_objects(piles: Sorted, applied: Applied, version: KubernetesVersion | 
         unplanned_workloads=tuple(workloads.invalid),
         pods=tuple(workloads.pods),
         services=applied.values(Service),
+        endpoint_slices=applied.values(EndpointSlice),
         autoscalers=applied.values(HorizontalPodAutoscaler),
         disruption_budgets=applied.values(PodDisruptionBudget),
         namespaces=tuple(each.namespace for each in applied.values(NamespaceObject)),
@@ -217,6 +219,7 @@ def _with_fleet(cluster: Cluster, fleet: Fleet) -> Cluster:
         nodes=fleet.nodes,
         node_groups=fleet.groups,
         memory_limit=fleet.memory_limit,
+        slot_resources=fleet.slot_resources,
         workloads=(*fleet.addons, *here),
         unplanned_workloads=(*cluster.unplanned_workloads, *elsewhere),
         services=(*(each for each in fleet.services if each.id not in given), *cluster.services),

@@ -12,7 +12,7 @@ from bayplan.model.findings import Finding
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.policies import Namespace, ResourceQuota
 from bayplan.model.storage import Claim, Volume
-from bayplan.model.workloads import PodDisruptionBudget
+from bayplan.model.workloads import PodDisruptionBudget, Service
 
 _FIXED_SELECTORS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
 
@@ -62,12 +62,19 @@ def _with_status(earlier: object, later: object) -> object:
             return replace(new, claim=old.claim, available=old.available)
         case ResourceQuota() as old, ResourceQuota(used=None) as new if old.scopes == new.scopes:
             return replace(new, used=old.used)
+        case Service() as old, Service() as new:
+            changed = old.routing_changed or _routes(old) != _routes(new)
+            return replace(new, routing_changed=changed)
         case PodDisruptionBudget() as old, PodDisruptionBudget(disruptions_allowed=None) as new:
             kept = replace(
                 new, disruptions_allowed=old.disruptions_allowed, disrupted_pods=old.disrupted_pods
             )
             return kept if replace(kept, source=old.source) == old else new
     return later
+
+
+def _routes(service: Service) -> tuple[object, ...]:
+    return (service.selector, service.ports, service.routing, service.publishes_not_ready)
 
 
 def changed_selector(earlier: Entry, later: Entry) -> Finding | None:

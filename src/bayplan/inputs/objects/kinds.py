@@ -24,6 +24,7 @@ _APPS = ("apps/v1", "apps/v1beta2", "apps/v1beta1", "extensions/v1beta1")
 _BATCH = ("batch/v1", "batch/v1beta1", "batch/v2alpha1")
 _ARGO = ("argoproj.io/v1alpha1",)
 _AUTOSCALING = ("autoscaling/v2", "autoscaling/v1", "autoscaling/v2beta2", "autoscaling/v2beta1")
+_DISCOVERY = ("discovery.k8s.io/v1", "discovery.k8s.io/v1beta1")
 _POLICY = ("policy/v1", "policy/v1beta1")
 _SCHEDULING = ("scheduling.k8s.io/v1", "scheduling.k8s.io/v1beta1", "scheduling.k8s.io/v1alpha1")
 _NODE = ("node.k8s.io/v1", "node.k8s.io/v1beta1")
@@ -45,6 +46,7 @@ _NAMESPACED = (
     ),
     Kind("Pod", _CORE, pods.PodShape, pods.read_pod),
     Kind("Service", _CORE, services.ServiceShape, services.read_service),
+    Kind("EndpointSlice", _DISCOVERY, services.SliceShape, services.read_slice),
     Kind("HorizontalPodAutoscaler", _AUTOSCALING, scaling.AutoscalerShape, scaling.read_autoscaler),
     Kind("PodDisruptionBudget", _POLICY, scaling.BudgetShape, scaling.read_budget),
     Kind("LimitRange", _CORE, policies.LimitRangeShape, policies.read_limit_range),

@@ -8,11 +8,14 @@ from bayplan.inputs.documents.document import Document, FieldPath
 from bayplan.inputs.validation.api_versions import SERVED, api_version_fault, is_ours
 from bayplan.inputs.validation.context import in_context
 from bayplan.inputs.validation.faults import REQUIRED, Fault
+from bayplan.inputs.validation.rules.services import topology_key_faults
 from bayplan.inputs.validation.shapes import Struct, Walk, path_of
 from bayplan.inputs.validation.table import struct_named
 from bayplan.inputs.validation.unknown_fields import describe_unknown
 from bayplan.model.findings import Finding
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
+
+_LAST_WITH_TOPOLOGY_KEYS = 21
 
 PODS_REJECTED = "but its pods will be rejected"
 
@@ -42,6 +45,8 @@ def validate(
     faults = walk.mistyped
     if not faults and not _is_stored_pod(document):
         faults = _broken_rules(struct, data, walk, minor)
+    if kind == "Service" and (version is None or minor <= _LAST_WITH_TOPOLOGY_KEYS):
+        faults = [*faults, *topology_key_faults(data.get("spec"))]
     return findings + [_invalid(document, object_id, fault) for fault in faults]
 
 

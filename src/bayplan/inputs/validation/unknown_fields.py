@@ -15,8 +15,7 @@ _DEEPEST_SEARCH = 4
 _REMOVED = {
     ("ServiceSpec", "topologyKeys"): (
         22,
-        "Use trafficDistribution: PreferClose to prefer the client's zone, "
-        "or internalTrafficPolicy: Local to stay on its node.",
+        "Use trafficDistribution or internalTrafficPolicy: `bayplan route` gives the nearest form.",
     ),
     ("ServiceSpec", "ipFamily"): (20, "Use ipFamilies and ipFamilyPolicy."),
     ("ObjectMeta", "clusterName"): (25, "Remove it."),

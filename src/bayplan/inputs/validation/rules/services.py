@@ -5,6 +5,7 @@ import re
 
 from bayplan.inputs.validation import syntax
 from bayplan.inputs.validation.faults import (
+    Fault,
     Faults,
     Fields,
     Rule,
@@ -33,7 +34,9 @@ from bayplan.inputs.validation.rules.basic import (
     unless_zero,
 )
 from bayplan.inputs.validation.rules.metadata import labels, named
+from bayplan.model.routing import ANY, TOPOLOGY_AWARE_HINTS, TOPOLOGY_MODE
 
+_MOST_TOPOLOGY_KEYS = 16
 _TYPES = ("ClusterIP", "ExternalName", "LoadBalancer", "NodePort")
 _DISTRIBUTIONS = ("PreferClose", "PreferSameZone", "PreferSameNode")
 _LOAD_BALANCER_FIELDS = (
@@ -119,12 +122,41 @@ def _traffic_distribution(value: str) -> Faults:
         yield unsupported((), value, _DISTRIBUTIONS).between(since=34)
 
 
+def _annotations_agree(service: Fields) -> Faults:
+    annotations = service.get("metadata", {}).get("annotations", {})
+    mode = annotations.get(TOPOLOGY_MODE)
+    if mode is not None and mode != annotations.get(TOPOLOGY_AWARE_HINTS, mode):
+        why = f"must match annotations[{TOPOLOGY_AWARE_HINTS}] when both are specified"
+        path = ("metadata", "annotations", TOPOLOGY_MODE)
+        yield invalid(path, mode, why, f"Remove {TOPOLOGY_AWARE_HINTS}.").between(since=27)
+
+
+def topology_key_faults(spec: object) -> Faults:
+    """Apart from the other rules, since today's table of fields no longer has this one."""
+    keys = spec.get("topologyKeys") if isinstance(spec, dict) else None
+    if not isinstance(spec, dict) or not isinstance(keys, list):
+        return
+    path = ("spec", "topologyKeys")
+    if keys and spec.get("externalTrafficPolicy") == "Local":
+        why = "may not be specified when `externalTrafficPolicy=Local`"
+        yield forbidden(path, why, "Remove one of the two.")
+    if len(keys) > _MOST_TOPOLOGY_KEYS:
+        yield Fault(path, f"Too many: {len(keys)}: must have at most {_MOST_TOPOLOGY_KEYS} items")
+    for index, key in enumerate(keys):
+        if key in keys[:index]:
+            yield duplicate((*path, index), key)
+        elif key == ANY and index < len(keys) - 1:
+            yield invalid((*path, index), key, '"*" must be the last value specified')
+        elif key != ANY and (problem := syntax.label_key_problem(str(key))):
+            yield invalid((*path, index), key, problem)
+
+
 # Later versions are set to allow a leading digit.
 _name = all_of(in_versions(spelled(syntax.service_name_problem), until=34), dns_label)
 _traffic_policy = one_of("Cluster", "Local")
 
 RULES: dict[str, Rule] = {
-    "Service": all_of(named(_name), needs("spec")),
+    "Service": all_of(named(_name), needs("spec"), _annotations_agree),
     "ServiceSpec": all_of(_type, _ports, _affinity_timeout, not_blank("internalTrafficPolicy")),
     "ServiceSpec.selector": labels,
     "ServiceSpec.ports": unique("name"),

@@ -1,0 +1,108 @@
+"""Other ways to route the same pods: all modes side by side, and what replaces `topologyKeys`."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bayplan.model.names import HOSTNAME, REGION, ZONE
+from bayplan.model.route_results import ModernForm
+from bayplan.model.routing import ANY, Routing
+from bayplan.model.spelling import listed
+from bayplan.questions.traffic.clients import Clients
+from bayplan.questions.traffic.life import Episode
+from bayplan.questions.traffic.routed import Routed
+from bayplan.questions.traffic.subject import Subject
+from bayplan.simulation.routing import policy as policies
+from bayplan.simulation.routing.policy import DISTRIBUTION_SINCE, LAST_WITH_TOPOLOGY_KEYS
+from bayplan.simulation.routing.proxy import CARRIED_KEYS
+
+
+class Mode(NamedTuple):
+    setting: str
+    routing: Routing
+    since: int = 0
+
+
+def _distribution(value: str) -> Mode:
+    setting = f"trafficDistribution: {value}"
+    return Mode(setting, Routing(traffic_distribution=value), DISTRIBUTION_SINCE[value])
+
+
+DEFAULT = Mode("default", Routing())
+AUTO = Mode("topology-mode: Auto", Routing(topology_mode="Auto"), policies.TOPOLOGY_MODE_SINCE)
+CLOSE, SAME_ZONE, SAME_NODE = map(_distribution, DISTRIBUTION_SINCE)
+LOCAL = Mode("internalTrafficPolicy: Local", Routing(internal_local=True), policies.LOCAL_SINCE)
+_EXTERNAL_LOCAL = Mode("externalTrafficPolicy: Local", Routing(external_local=True))
+
+
+def compared(subject: Subject, clients: Clients) -> Iterator[Episode]:
+    """A mode that the cluster is too old for is shown as the first release with it routes."""
+    minor = subject.study.cluster.version.minor
+    by_zone = SAME_ZONE if minor >= SAME_ZONE.since else CLOSE
+    for mode in (DEFAULT, AUTO, by_zone, SAME_NODE, _EXTERNAL_LOCAL if subject.external else LOCAL):
+        routed = subject.under(subject.policy_under(mode.routing, max(minor, mode.since)), clients)
+        yield Episode(mode.setting, routed, f"needs 1.{mode.since}" if minor < mode.since else None)
+    if keys := subject.service.routing.topology_keys:
+        yield Episode("topologyKeys", _under_keys(subject, keys, clients), "up to 1.21")
+
+
+def _under_keys(subject: Subject, keys: tuple[str, ...], clients: Clients) -> Routed:
+    minor = min(subject.minor, LAST_WITH_TOPOLOGY_KEYS)
+    return subject.under(subject.policy_under(Routing(topology_keys=keys), minor), clients)
+
+
+def nearest_mode(keys: Sequence[str], minor: int) -> Mode:
+    """Of those that release has. One that still has the field is taken to be upgrading."""
+    deciding = _deciding(keys)
+    if deciding == [HOSTNAME] and ANY not in keys:
+        return LOCAL
+    if not {HOSTNAME, ZONE} & set(deciding):
+        return DEFAULT
+    wanted = [SAME_NODE] * (HOSTNAME in deciding) + [SAME_ZONE, CLOSE, AUTO]
+    if minor <= LAST_WITH_TOPOLOGY_KEYS:
+        return wanted[0]
+    return next((mode for mode in wanted if minor >= mode.since), AUTO)
+
+
+def _deciding(keys: Sequence[str]) -> list[str]:
+    """A narrower key after a wider one never matches: its endpoints are in the wider one."""
+    deciding: list[str] = []
+    width = list(CARRIED_KEYS).index
+    for key in keys:
+        if key in CARRIED_KEYS and (not deciding or width(key) > width(deciding[-1])):
+            deciding.append(key)
+    return deciding
+
+
+def never_carried(keys: Sequence[str]) -> list[str]:
+    return [key for key in keys if key != ANY and key not in CARRIED_KEYS]
+
+
+def differences(keys: Sequence[str], mode: Mode) -> Iterator[str]:
+    deciding = _deciding(keys)
+    if idle := never_carried(keys):
+        yield f"EndpointSlices never carried {listed(idle)}, so nothing is lost with that."
+    if ANY not in keys and mode is not LOCAL:
+        yield "A call with no endpoint near it goes to any other, where the keys dropped it."
+    if HOSTNAME in deciding and mode not in (LOCAL, SAME_NODE):
+        yield f"An endpoint on the client's own node is not preferred before 1.{SAME_NODE.since}."
+    if ZONE not in deciding and mode not in (LOCAL, DEFAULT):
+        yield "A node without an endpoint prefers its own zone, where the keys went further."
+    if REGION in deciding:
+        yield "Nothing prefers a region any more, which matters only if the cluster spans several."
+    if mode is AUTO:
+        yield "Auto shares endpoints out by CPU, and turns itself off at some replica counts."
+
+
+def modern_form(subject: Subject, clients: Clients) -> ModernForm | None:
+    keys, minor = subject.service.routing.topology_keys, subject.study.cluster.version.minor
+    if not keys:
+        return None
+    mode = nearest_mode(keys, minor)
+    old = _under_keys(subject, keys, clients).proxy
+    new = subject.under(policies.policy_of(mode.routing, max(minor, mode.since)), clients).proxy
+    changed = sum(
+        [each.pod for each in old.choose(node)] != [each.pod for each in new.choose(node)]
+        for node in clients.nodes.values()
+    )
+    since = f"1.{mode.since}" if mode.since else None
+    return ModernForm(mode.setting, since, tuple(differences(keys, mode)), changed)

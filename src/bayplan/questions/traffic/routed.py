@@ -1,0 +1,132 @@
+"""One Service port at one moment: its endpoints, kube-proxy's choice, and the figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from bayplan.model.routing import Endpoint, ServicePort
+from bayplan.model.traffic_results import NO_ZONE, ServiceTraffic
+from bayplan.model.workloads import Service
+from bayplan.questions.traffic.clients import Clients
+from bayplan.simulation.routing.hints import Hinted
+from bayplan.simulation.routing.policy import Policy
+from bayplan.simulation.routing.proxy import Proxy
+
+_DIGITS = 9
+"""Enough for any use, and few enough that sums of thirds come out as 1."""
+
+
+class Routed:
+    def __init__(
+        self,
+        service: Service,
+        port: ServicePort | None,
+        policy: Policy,
+        hinted: Hinted,
+        clients: Clients,
+    ) -> None:
+        self.service = service
+        self.port = port
+        self.policy = policy
+        self.clients = clients
+        # Hints are shared out over all of a Service's endpoints, whichever ports they answer.
+        self.endpoints, self.withheld = hinted
+        answering = self.endpoints
+        if port is not None:
+            answering = [each for each in answering if port.name in each.ports]
+        self.proxy = Proxy(answering, policy)
+        self._flows = list(clients.flows(self.proxy))
+        self.delivered = sum(flow.calls for flow in self._flows if flow.choice)
+
+    @cached_property
+    def ready_count(self) -> int:
+        return sum([each.ready for each in self.endpoints])
+
+    def zone_of(self, endpoint: Endpoint) -> str | None:
+        """Where it is, even if the controller does not know."""
+        return endpoint.zone or self.clients.zone_of.get(endpoint.node or "")
+
+    def by_zone(self, endpoints: Sequence[Endpoint]) -> Counter[str]:
+        return Counter([each.zone or self.zone_of(each) or NO_ZONE for each in endpoints])
+
+    @cached_property
+    def load(self) -> dict[str, float]:
+        """Each called pod's share of the delivered calls."""
+        calls: Counter[int] = Counter()
+        for flow in self._flows:
+            calls[id(flow.choice)] += flow.calls
+        load: dict[str, float] = {}
+        for key, choice in {id(flow.choice): flow.choice for flow in self._flows}.items():
+            each = calls[key] / (len(choice) * self.delivered) if choice else 0
+            for endpoint in choice:
+                load[endpoint.pod] = load.get(endpoint.pod, 0) + each
+        return load
+
+    def _matrix(self) -> dict[str, dict[str, float]]:
+        matrix: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
+        zones: dict[int, Counter[str]] = {}
+        for zone, calls, _, choice in self._flows:
+            if id(choice) not in zones:
+                zones[id(choice)] = self.by_zone(choice)
+            for target, count in zones[id(choice)].items():
+                matrix[zone or NO_ZONE][target] += calls * count / (len(choice) * self.delivered)
+        return {zone: dict(sorted(row.items())) for zone, row in sorted(matrix.items())}
+
+    def same_node_share(self) -> float | None:
+        calls = 0.0
+        for name, node in self.clients.nodes.items():
+            if self.clients.calls[name] and (choice := self.proxy.choose(node)):
+                here = [each for each in self._on_node.get(name, ()) if each in choice]
+                calls += self.clients.calls[name] * len(here) / len(choice)
+        return round(calls / self.delivered, _DIGITS) if self.delivered else None
+
+    @cached_property
+    def _on_node(self) -> dict[str | None, list[Endpoint]]:
+        on_node: dict[str | None, list[Endpoint]] = {}
+        for endpoint in self.endpoints:
+            on_node.setdefault(endpoint.node, []).append(endpoint)
+        return on_node
+
+    @cached_property
+    def traffic(self) -> ServiceTraffic:
+        matrix, load, total = self._matrix(), self.load, self.clients.total
+        hottest = max(load, key=load.__getitem__, default=None)
+        sharing = max(len(self.proxy.ready), len(load))
+        return ServiceTraffic(
+            name=self.service.id,
+            mode=mode_of(self.policy),
+            endpoints=len(self.proxy.ready),
+            hints=self.proxy.uses_hints,
+            hints_withheld=self._event(),
+            cross_zone_share=_crossing(matrix),
+            dropped_share=round(1 - self.delivered / total, _DIGITS) if total else 0.0,
+            dropped_nodes=sum(flow.nodes for flow in self._flows if not flow.choice),
+            hottest_pod=hottest,
+            hottest_to_mean=round(load[hottest] * sharing, _DIGITS) if hottest else None,
+            matrix={z: {t: round(s, _DIGITS) for t, s in row.items()} for z, row in matrix.items()},
+        )
+
+    def _event(self) -> str | None:
+        if self.withheld is None:
+            return None
+        return self.withheld.value.format(self.ready_count, len(self.clients.zone_shares.shares))
+
+
+def _crossing(matrix: dict[str, dict[str, float]]) -> float | None:
+    known = [
+        share * (zone != target)
+        for zone, row in matrix.items()
+        for target, share in row.items()
+        if NO_ZONE not in (zone, target)
+    ]
+    return round(sum(known), _DIGITS) if known else None
+
+
+def mode_of(policy: Policy) -> str:
+    if policy.local:
+        return "traffic policy Local"
+    if policy.topology_keys:
+        return f"topologyKeys: [{', '.join(policy.topology_keys)}]"
+    if policy.auto:
+        return "topology-mode: Auto"
+    return f"trafficDistribution: {policy.distribution}" if policy.distribution else "default"

@@ -1,0 +1,160 @@
+"""A Service as the plan has it: the workloads behind it, and where its endpoints are taken from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from bayplan.model.routing import Endpoint, EndpointSlice, Routing, ServicePort
+from bayplan.model.selectors import LabelSelector
+from bayplan.model.workloads import HorizontalPodAutoscaler, Service
+from bayplan.questions.study import Study
+from bayplan.questions.traffic.clients import Clients
+from bayplan.questions.traffic.routed import Routed
+from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.routing.endpoints import endpoints_of, shapes_of
+from bayplan.simulation.routing.hints import Hinted, hinted
+from bayplan.simulation.routing.policy import Policy, minor_for, policy_of
+from bayplan.simulation.state.pods import Shape
+
+_ADDRESS_TYPES = ("IPv4", "IP", "IPv6")
+
+
+class Backdrop:
+    """What all Services of one study share."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.everyone = Clients(study.state.nodes)
+        self.controllers = {each.id: each for each in study.install.controllers}
+        self.autoscalers = {each.target: each for each in study.cluster.autoscalers}
+        self.by_shape = {
+            c.shape: c for c in study.install.controllers if isinstance(c.shape, Shape)
+        }
+        self.slices: defaultdict[str, list[EndpointSlice]] = defaultdict(list)
+        for each in study.cluster.endpoint_slices:
+            self.slices[each.service].append(each)
+
+
+class Subject:
+    def __init__(
+        self,
+        backdrop: Backdrop,
+        service: Service,
+        *,
+        port: ServicePort | None = None,
+        external: bool = False,
+    ) -> None:
+        self.backdrop = backdrop
+        self.study = backdrop.study
+        self.service = service
+        self.external = external
+        self.minor = minor_for(service.routing, self.study.cluster)
+        self.policy = self.policy_under(service.routing, self.minor)
+        self.shapes = shapes_of(self.study.state, service)
+        self.port = port or self._first_answered_port()
+
+    def policy_under(self, routing: Routing, minor: int) -> Policy:
+        """A headless Service's clients get every ready address from DNS, and pick one."""
+        if self.service.headless:
+            return Policy(
+                reads_zone_hints=False, reads_node_hints=False, falls_back_to_terminating=False
+            )
+        return policy_of(routing, minor, external=self.external)
+
+    def _first_answered_port(self) -> ServicePort | None:
+        ports = self.service.ports
+        answered = (port for port in ports if port not in self.unanswered_ports)
+        return next(answered, ports[0] if ports else None)
+
+    @cached_property
+    def unanswered_ports(self) -> list[ServicePort]:
+        endpoints = self.endpoints
+        return [
+            port
+            for port in (self.service.ports if endpoints else ())
+            if not any(port.name in each.ports for each in endpoints)
+        ]
+
+    @cached_property
+    def owners(self) -> list[Controller]:
+        """The one with the most replicas first."""
+        backdrop = self.backdrop
+        found = [backdrop.by_shape.get(shape) for shape in self.shapes]
+        ids = [pod.workload for s in self.shapes if s not in backdrop.by_shape for pod in s.placed]
+        found += (backdrop.controllers.get(each or "") for each in ids)
+        return sorted(dict.fromkeys(filter(None, found)), key=lambda each: -each.wanted)
+
+    @property
+    def main_owner(self) -> Controller | None:
+        scaled = (each for each in self.owners if each.id in self.backdrop.autoscalers)
+        return next(scaled, None) or next(iter(self.owners), None)
+
+    @property
+    def autoscaler(self) -> HorizontalPodAutoscaler | None:
+        return self.backdrop.autoscalers.get(self.main_owner.id) if self.main_owner else None
+
+    @cached_property
+    def from_slices(self) -> bool:
+        """A dump's slices are facts, until the input changes the pods or the Service."""
+        if self.service.id not in self.backdrop.slices:
+            return False
+        observed = Counter(pod.observed for shape in self.shapes for pod in shape.placed)
+        changes = any(c.workload.template_changed or c.workload.scaled for c in self.owners)
+        outdated = changes or len(observed) > 1 or (self.service.routing_changed and observed)
+        return not outdated
+
+    @cached_property
+    def endpoints(self) -> Sequence[Endpoint]:
+        if not self.from_slices:
+            return endpoints_of(self.study.state, self.service)
+        slices = self.backdrop.slices[self.service.id]
+        present = {each.address_type for each in slices}
+        family = next((each for each in _ADDRESS_TYPES if each in present), None)
+        listed = (e for each in slices if each.address_type == family for e in each.endpoints)
+        return list({(each.pod, each.ports): each for each in listed}.values())
+
+    def now(self, clients: Clients) -> Routed:
+        if not self.from_slices or self.service.routing_changed:
+            return self.under(self.policy, clients)
+        withheld = None
+        if not any(each.for_zones for each in self.endpoints):
+            withheld = hinted(self.endpoints, self.policy, clients.zone_shares).withheld
+        return Routed(
+            self.service, self.port, self.policy, Hinted(self.endpoints, withheld), clients
+        )
+
+    def under(self, policy: Policy, clients: Clients) -> Routed:
+        """The present endpoints, with the hints that this policy would give them."""
+        endpoints = self.endpoints
+        if self.from_slices:
+            endpoints = [replace(each, for_zones=(), for_nodes=()) for each in endpoints]
+        return self.through(endpoints, policy, clients)
+
+    def through(self, endpoints: Sequence[Endpoint], policy: Policy, clients: Clients) -> Routed:
+        with_hints = hinted(endpoints, policy, clients.zone_shares)
+        return Routed(self.service, self.port, policy, with_hints, clients)
+
+    def statement(self) -> str | None:
+        """Why its calls are not kube-proxy's to route, or have nowhere to go."""
+        service = self.service
+        if service.type == "ExternalName":
+            return f"It is a DNS alias of {service.external_name}, with no endpoints of its own."
+        if not self.endpoints:
+            return self._why_no_endpoints()
+        if service.headless:
+            return (
+                "It is headless: DNS gives every ready pod's address and the client picks one, "
+                "so no routing setting applies."
+            )
+        return None
+
+    def _why_no_endpoints(self) -> str:
+        if not self.service.selector:
+            return "It has no selector, and the input holds no EndpointSlice with its endpoints."
+        if not self.shapes:
+            return f"It selects no pods: none matches {LabelSelector.of(self.service.selector)}."
+        if self.owners and not any(each.wanted for each in self.owners):
+            return "It has no endpoints: what it selects runs no pods."
+        return "It has no endpoints: none of the pods that it selects is on a node."

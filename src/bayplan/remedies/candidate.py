@@ -1,0 +1,65 @@
+"""What a remedy is given, and what it hands back. A remedy only suggests: a trial checks it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from bayplan.inputs.documents import FieldPath
+from bayplan.model.cluster import Cluster
+from bayplan.model.findings import Finding
+from bayplan.model.results import Plan
+from bayplan.model.source import Source
+from bayplan.model.workloads import Workload
+from bayplan.questions.study import Study
+from bayplan.remedies.edits.edit import Edit
+from bayplan.remedies.edits.workspace import Workspace
+
+
+class Candidate(NamedTuple):
+    title: str
+    """The change, in a line: `maxSurge: 0, maxUnavailable: 1`."""
+    edits: tuple[Edit, ...]
+    price: str
+    """What it costs, as whole sentences."""
+    weakens: bool = False
+    """It gives up some protection that the user asked for, so it is never chosen unasked."""
+    added_nodes: int = 0
+    """Nodes cost money, so any change of text ranks before one that adds them."""
+    steps: tuple[str, ...] = ()
+    """Shell lines or instructions, for what no edit can do."""
+    trial_options: tuple[tuple[str, Any], ...] = ()
+    """Arguments of `load` that stand for the steps while the candidate is checked. Such a
+    candidate is offered, and never written."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One finding, and the cluster in which it was found."""
+
+    finding: Finding
+    workspace: Workspace
+    study: Study
+    plan: Plan
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.study.cluster
+
+    @property
+    def workload(self) -> Workload | None:
+        """The one that the finding names."""
+        workloads = (*self.cluster.workloads, *self.cluster.unplanned_workloads)
+        return next((each for each in workloads if each.id == self.finding.object), None)
+
+    def written(self, source: Source, id: str, path: FieldPath = ()) -> Any:
+        """What the input has there, or None."""
+        data: Any = self.workspace.data(source, id)
+        for step in path:
+            try:
+                data = data[step]
+            except (KeyError, IndexError, TypeError):
+                return None
+        return data
+
+
+Remedy = Callable[[Case], Iterable[Candidate]]

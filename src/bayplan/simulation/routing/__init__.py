@@ -1,0 +1,1 @@
+"""Service routing: the EndpointSlice controller's endpoints and hints, and kube-proxy's choice."""

@@ -1,0 +1,125 @@
+"""The EndpointSlice controller's hints, for a Service with no history of earlier ones.
+
+`topology-mode: Auto` shares endpoints out by each zone's CPU, in the controller's own floating
+point, since a ceiling is taken of the result. Where it breaks ties at random, this goes by order.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
+from math import ceil
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bayplan.model.names import ZONE
+from bayplan.model.nodes import Node
+from bayplan.model.quantity import CPU
+from bayplan.model.routing import Endpoint
+from bayplan.simulation.routing.policy import Policy
+
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+_OVERLOAD = 1.2
+
+
+class Withheld(Enum):
+    """In the words of the controller's TopologyAwareHintsDisabled event."""
+
+    NODE_INFO = (
+        "Insufficient Node information: allocatable CPU or zone not specified on one or more nodes"
+    )
+    TOO_FEW = "Insufficient number of endpoints ({} endpoints, {} zones)"
+    OVERLOAD = (
+        "Unable to allocate minimum required endpoints to each zone without exceeding overload "
+        "threshold ({} endpoints, {} zones)"
+    )
+    NO_ZONE = "One or more endpoints do not have a zone specified"
+
+
+class ZoneShares:
+    """Each zone's part of the CPU of the nodes that the controller counts."""
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        counted = [n for n in nodes if n.ready and n.labels.keys().isdisjoint(_CONTROL_PLANE)]
+        self.without_zone = [node.name for node in counted if not node.labels.get(ZONE)]
+        self.without_cpu = [node.name for node in counted if not node.allocatable.get(CPU)]
+        cpu: Counter[str] = Counter()
+        for node in counted:
+            cpu[node.labels.get(ZONE, "")] += node.allocatable.get(CPU, 0)
+        total = cpu.total() or 1
+        self.shares = {zone: millis / total for zone, millis in sorted(cpu.items())}
+
+    def minimums(self, endpoints: int) -> dict[str, int]:
+        """Three equal zones and 11 endpoints: ceil(3.67 / 1.2) is 4 each, and 12 is too many."""
+        return {z: ceil(share * endpoints * (1 / _OVERLOAD)) for z, share in self.shares.items()}
+
+    def withheld_at(self, endpoints: int) -> Withheld | None:
+        if self.without_zone or self.without_cpu or len(self.shares) < 2:
+            return Withheld.NODE_INFO
+        if endpoints < len(self.shares):
+            return Withheld.TOO_FEW
+        return Withheld.OVERLOAD if sum(self.minimums(endpoints).values()) > endpoints else None
+
+    @property
+    def always_enough(self) -> int:
+        """From here on the minimums fit: they add up to less than N / 1.2 + zones."""
+        return 6 * len(self.shares)
+
+
+class Hinted(NamedTuple):
+    endpoints: Sequence[Endpoint]
+    withheld: Withheld | None = None
+
+
+def hinted(endpoints: Sequence[Endpoint], policy: Policy, zones: ZoneShares) -> Hinted:
+    """The endpoints as the controller would write them. They must have no hints yet."""
+    if policy.topology_keys and not policy.carries_region:
+        endpoints = [replace(each, region=None) for each in endpoints]
+    if policy.auto:
+        return _allocated(endpoints, zones)
+    if policy.distribution is None:
+        return Hinted(endpoints)
+    by_node = policy.distribution == "PreferSameNode"
+    return Hinted([_hinted_for_itself(each, by_node) if each.ready else each for each in endpoints])
+
+
+def _hinted_for_itself(endpoint: Endpoint, by_node: bool) -> Endpoint:
+    zone, node = endpoint.zone, endpoint.node
+    return replace(
+        endpoint, for_zones=(zone,) if zone else (), for_nodes=(node,) if node and by_node else ()
+    )
+
+
+def _allocated(endpoints: Sequence[Endpoint], zones: ZoneShares) -> Hinted:
+    own = Counter([each.zone or "" for each in endpoints if each.ready])
+    if withheld := zones.withheld_at(own.total()) or (Withheld.NO_ZONE if "" in own else None):
+        return Hinted(endpoints, withheld)
+    handed_over = _hand_overs(own, zones)
+
+    def hint(endpoint: Endpoint) -> Endpoint:
+        zone = endpoint.zone or ""
+        receivers = handed_over.get(zone)
+        return replace(endpoint, for_zones=(receivers.pop() if receivers else zone,))
+
+    return Hinted([hint(each) if each.ready else each for each in endpoints])
+
+
+def _hand_overs(own: Counter[str], zones: ZoneShares) -> Mapping[str, list[str]]:
+    """For each zone with too many endpoints, the zones that get one of them."""
+    total = own.total()
+    surplus = {
+        zone: own[zone] - max(zones.shares[zone] * total, minimum)
+        for zone, minimum in zones.minimums(total).items()
+    }
+    handed_over: dict[str, list[str]] = {}
+    while True:
+        giver, receiver = (
+            max(surplus, key=surplus.__getitem__),
+            min(surplus, key=surplus.__getitem__),
+        )
+        spare, lacking = surplus[giver], -surplus[receiver]
+        if min(spare, lacking) < 0.5 or max(spare, lacking) < 1:
+            return handed_over
+        handed_over.setdefault(giver, []).append(receiver)
+        surplus[giver] -= 1
+        surplus[receiver] += 1
