@@ -124,6 +124,14 @@ CODES = {
         "A PodDisruptionBudget keeps a drain from finishing.",
         "Allow at least one disruption, or run more replicas.",
     ),
+    "unbalanced": Code(
+        "A spread rule, node limit or share stays unmet after every eviction that is sure to help.",
+        "Remove the obstacle that the message names, or relax the rule.",
+    ),
+    "rebalance-stopped": Code(
+        "`rebalance --apply` ended with moves still to make.",
+        "Look into the cause given, and run it again.",
+    ),
     "traffic-dropped": Code(
         "Calls to a Service from some nodes reach no endpoint.",
         "Run an endpoint on each client's node, or relax the traffic policy.",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bayplan.model.results import Answer, Reply
+from bayplan.reports.escaping import printable
 from bayplan.reports.text import print_text
 from bayplan.reports.text.findings import tally
 
@@ -28,20 +29,18 @@ class Overview(NamedTuple):
 def overview(reply: Reply) -> Overview:
     name, counts = type(reply).__name__, tally(reply)
     command = _COMMANDS.get(name, name.lower())
-    before, found, _ = _text(reply, verbose=False).partition("\n")[0].rpartition(counts)
+    subject = _text(reply, verbose=False).partition("\n")[0].removesuffix(counts).rstrip(":; ")
     is_doubtful = reply.has_findings("warning") or not reply.complete
     status = "fail" if reply.has_findings("error") else "warn" if is_doubtful else "ok"
-    subject = before.rstrip(":; ") if found else ""
     return Overview(command, subject or command, counts, status, getattr(reply, "answers", ()))
 
 
 def tables(reply: Reply, *, verbose: bool) -> str:
     """The text report, less the parts that every format has a way of its own to show."""
     bare = replace(reply, findings=(), assumptions=())
-    if getattr(bare, "answers", ()):
-        bare = replace(bare, answers=())
-    first, _, rest = (text := _text(bare, verbose=verbose)).partition("\n")
-    return (rest if tally(bare) in first else text).strip("\n")
+    summaries = tuple(printable(each.summary) for each in getattr(reply, "answers", ()))
+    _, *lines = _text(bare, verbose=verbose).split("\n")
+    return "\n".join(line for line in lines if not line.endswith(summaries)).strip("\n")
 
 
 def _text(reply: Reply, *, verbose: bool) -> str:

@@ -30,7 +30,7 @@ def to_sarif(reply: Reply) -> bytes:
     prints = _fingerprints([finding for finding, _ in states])
     results = [
         _result(finding, codes.index(finding.code), prints[finding])
-        | ({"baselineState": state} if reply.baseline and state else {})
+        | ({"baselineState": state} if reply.baseline else {})
         for finding, state in states
     ]
     driver = {"name": "bayplan", "version": version("bayplan"), "rules": list(map(_rule, codes))}
@@ -45,11 +45,12 @@ def to_sarif(reply: Reply) -> bytes:
     return indented({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
-def _with_states(reply: Reply) -> Iterator[tuple[Finding, str | None]]:
+def _with_states(reply: Reply) -> Iterator[tuple[Finding, str]]:
     """One for each object, so that an alert lives on when another that was like it is mended."""
     for findings, state in ((reply.findings, "new"), (reply.known, "unchanged")):
         yield from ((part, state) for finding in findings for part in finding.unfolded)
-    yield from ((finding, None) for finding in reply.waived)
+    # SARIF wants a state for every result or for none, and these are no news.
+    yield from ((finding, "unchanged") for finding in reply.waived)
 
 
 def _fingerprints(findings: list[Finding]) -> dict[Finding, str]:

@@ -43,9 +43,10 @@ class Bay {
   chooseScale(mostPods) {
     const count = plan.nodes.length;
     const scale = count > 120 ? "dense" : count > 30 || mostPods > 40 ? "medium" : "roomy";
-    const least = { roomy: 7, medium: 6, dense: 4 }[scale];
+    const least = { roomy: 6, medium: 6, dense: 4 }[scale];
     const columns = Math.max(Math.ceil(Math.sqrt(mostPods * 1.4)), least);
     this.deck.classList.add(scale);
+    this.deck.classList.toggle("few", count <= 6 && scale === "roomy");
     this.deck.style.setProperty("--columns", columns);
     this.deck.style.setProperty("--rows", Math.max(Math.ceil(mostPods / columns), 2));
   }
@@ -81,8 +82,7 @@ class Bay {
     node.hold = el("span.hold");
     const domain = { kind: "node", name: node.name, nodes: [node] };
     const meters = el("span.meters", node.use.slice(0, 2).map(([share]) => meter(share)));
-    // The dots of ip-10-0-1-2.ec2.internal start the part that all nodes share.
-    const label = el("span.label", node.name.replace(/^(ip-[\d-]+|i-\w+)\..*/, "$1"));
+    const label = el("span.label", el("bdi", withoutDomain(node.name)));
     return (node.element = this.handle("node", domain, label, node.hold, meters));
   }
 

@@ -50,6 +50,7 @@ def _workload(workload: WorkloadPlan) -> dict[str, Any]:
         "pending": workload.pending,
         "cause": printable(workload.pending_cause or ""),
         "background": workload.assumed or workload.name.startswith("daemonset/"),
+        "serves": not workload.name.startswith(("job/", "cronjob/")),
     }
 
 

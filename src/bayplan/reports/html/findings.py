@@ -10,7 +10,7 @@ from bayplan.reports.html.elements import el, first_few, folded, section, senten
 from bayplan.reports.overview import INCOMPLETE, STATUS_WORDS, Overview
 from bayplan.reports.text.findings import waiver_in_words
 
-_MOST_UNFOLDED = 12
+_MOST_UNFOLDED = 8
 
 
 def verdict(reply: Reply, view: Overview) -> Element:

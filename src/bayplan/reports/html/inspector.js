@@ -26,16 +26,17 @@ function nameAndColourWorkloads() {
 function readLoss(loss) {
   const hits = loss.hits.map(([index, lost, during = 0, after = 0, waiting = 0, cause = ""]) => {
     const workload = workloads[index];
-    const isDown = lost > 0 && lost === workload.placed;
+    const isDown = workload.serves && lost > 0 && lost === workload.placed;
     const staysShort = after > waiting;
-    // A single replica goes down with any loss, which is no news.
-    const weight = 4 * staysShort + 2 * (isDown && lost > 1) + (during > 0);
+    // That a single replica goes down, or that a Job is cut short, is no news.
+    const weight = 4 * (staysShort && workload.serves) + 2 * (isDown && lost > 1) + (during > 0);
     return { workload, lost, during, after, waiting, cause, isDown, staysShort, weight };
   });
   hits.sort((a, b) => b.weight - a.weight || b.lost / b.workload.placed - a.lost / a.workload.placed);
   return { ...loss, hits, hurts: hits.some((hit) => hit.weight > 1) || loss.withoutAddress > 0 };
 }
 
+const withoutKind = (name) => name.slice(name.indexOf("/") + 1);
 const swatch = (workload) => el(`i.swatch.${workload.colour}`);
 
 function named(workload) {
@@ -82,23 +83,24 @@ function inspectNothing(domains, pick) {
 
 function inspectDomain(domain) {
   const loss = lossOf(domain);
+  const size = domain.kind === "node" ? "" : ` of ${counted(domain.nodes.length, "node")}`;
   const absent = "Losses were not worked out. They are when the outage question is asked in detail.";
   inspect(
-    `If this ${domain.kind} is lost`,
+    `If this ${domain.kind}${size} is lost`,
     domain.name,
-    loss ? costOf(loss, domain) : el("p.hint", absent),
+    loss ? costOf(loss) : el("p.hint", absent),
     domain.kind === "node" && aboutNode(domain.nodes[0]),
   );
 }
 
-function costOf(loss, domain) {
+function costOf(loss) {
   const tile = (value, text, isBad) => el(isBad ? "li.bad" : "li", el("b", value), text);
   const short = sum(loss.hits, (hit) => Math.max(hit.after - hit.waiting, 0));
   const down = loss.hits.filter((hit) => hit.isDown).length;
   const lost = sum(loss.hits, (hit) => hit.lost);
   const others = [
-    ...loss.services.map((name) => `${name} has no endpoint left.`),
-    ...loss.budgets.map(([name, needs, left]) => `${name} needs ${needs} and keeps ${left}.`),
+    ...loss.services.map((name) => `Service ${withoutKind(name)} has no endpoint left.`),
+    ...loss.budgets.map(([name, needs, left]) => `Budget ${withoutKind(name)} needs ${needs}, and keeps ${left}.`),
   ];
   if (loss.withoutAddress) others.unshift(`No address for ${counted(loss.withoutAddress, "new pod")}.`);
   return [
@@ -109,23 +111,26 @@ function costOf(loss, domain) {
       tile(loss.played ? number(short) : "?", "not replaced", short > 0),
     ),
     !loss.played && el("p.hint", "For speed, this recovery was not played. bayplan outage plays it."),
+    others.length > 0 && el("div.knock-on", shortList(others, (text) => el("li", text))),
     shortList(loss.hits, (hit) => hitRow(hit, loss.played)),
-    others.length > 0 && el("h4", "Until it recovers"),
-    others.length > 0 && shortList(others, (text) => el("li", text)),
-    el("p.hint", `${counted(domain.nodes.length, "node")}. DaemonSets and add-ons that are assumed are not counted.`),
+    el("p.hint", "DaemonSets and assumed add-ons are not counted."),
   ];
 }
 
 function hitRow(hit, played) {
   const amount = `${number(hit.lost)} of ${number(hit.workload.placed)}`;
-  const line = el("div.pair", named(hit.workload), el(hit.isDown ? "b.short" : "span", amount));
-  return el("li", line, played && el(hit.staysShort ? "p.short" : "p.hint", fate(hit)));
+  const trouble = played && troubleOf(hit);
+  const fate = played && !trouble && el("small", ", replaced");
+  const line = el("div.pair", named(hit.workload), el(hit.isDown ? "b.short" : "span", amount, fate));
+  return el("li", line, trouble && el("p.hint", trouble));
 }
 
-function fate({ during, after, waiting, cause }) {
-  if (after > waiting) return `${number(after - waiting)} not replaced. ${cause}`;
-  if (during > waiting) return `${number(during - waiting)} replaced only once the dead Nodes are deleted. ${cause}`;
-  return waiting ? `${number(waiting)} waiting for a node that an autoscaler can add.` : "Replaced elsewhere.";
+function troubleOf({ during, after, waiting, cause }) {
+  if (after > waiting) return [el("b.short", `${number(after - waiting)} not replaced. `), cause];
+  if (during > waiting) {
+    return `${number(during - waiting)} replaced only once the dead Nodes are deleted. ${cause}`;
+  }
+  return waiting > 0 && `${number(waiting)} waiting for a node that an autoscaler can add.`;
 }
 
 function aboutNode(node) {

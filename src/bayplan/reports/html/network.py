@@ -20,11 +20,12 @@ def subnets(plan: Plan) -> Element | None:
         ("in-use", "pods and ENIs"),
         ("warm", "warm pools"),
         ("others", "other tenants"),
-        ("lacking", "wanted, but not there"),
+        ("lacking", "wanted and refused"),
     )
     cards = first_few("div.cards", list(map(_subnet, plan.subnets)), _MOST_CARDS)
+    has_bars = any(subnet.usable is not None for subnet in plan.subnets)
     hint = "Addresses now, and with every node group and autoscaler at its maximum."
-    return section("subnets", "Subnets", hint, colours, *cards)
+    return section("subnets", "Subnets", hint, colours if has_bars else None, *cards)
 
 
 def _subnet(subnet: SubnetAddresses) -> Element:
@@ -40,16 +41,20 @@ def _subnet(subnet: SubnetAddresses) -> Element:
 
 def _fill(when: str, use: SubnetUse, usable: int | None, scale: int) -> Iterator[Element]:
     lacking = max(use.wanted - use.used, 0)
-    amount = f"{use.used:,} used" if usable is None else f"{use.used:,} of {usable:,}"
-    figures = el("span", amount, el("b.short", f", {lacking:,} short") if lacking else None)
-    yield el("p.figures", el("span", f"{when}, {counted(use.nodes, 'node')}"), figures)
+    amount = f"{use.wanted:,} wanted" if lacking else f"{use.used:,} used"
+    figure = el("b.short" if lacking else "span", amount, f" of {usable:,}" if usable else None)
+    yield el("p.figures", el("span", f"{when}, {counted(use.nodes, 'node')}"), figure)
+    label = f"{use.in_use:,} in use, {use.warm:,} warm, {use.other_tenants:,} of other tenants"
+    if usable is None:
+        # A bar with no end would look full.
+        yield el("p.hint", label)
+        return
     parts = {"in-use": use.in_use, "warm": use.warm, "others": use.other_tenants}
-    bars, start = [_bar("track", 0, usable or 0)], 0
+    bars, start = [_bar("track", 0, usable)], 0
     for kind, size in parts.items():
         bars.append(_bar(kind, start, size))
         start += size
     bars.append(_bar("lacking", use.used, lacking))
-    label = f"{use.in_use:,} in use, {use.warm:,} warm, {use.other_tenants:,} of other tenants"
     box = {"viewBox": f"0 0 {scale} 1", "preserveAspectRatio": "none"}
     yield el("svg.fill", el("title", label), *bars, role="img", aria_label=label, **box)
 

@@ -6,6 +6,7 @@ const number = (value) => value.toLocaleString("en-US");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 const greatest = (items, of) => items.reduce((most, item) => Math.max(most, of(item)), 0);
+const withoutDomain = (node) => node.replace(/^(ip-[\d-]+|i-\w+)\..*/, "$1");
 
 /** `name` is as in CSS: `p.hint`. Children that are null or false are left out. */
 function el(name, ...children) {

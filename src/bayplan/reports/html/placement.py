@@ -23,7 +23,8 @@ def bay(plan: Plan) -> Element | None:
     return section(
         "bay",
         "Bay plan",
-        "Each square is a pod. Pick a zone, a rack or a node to see what losing it costs.",
+        "A square is a pod, and a node's two bars are the CPU and memory requested. "
+        "Pick a zone, a rack or a node to see what losing it costs.",
         el("noscript", el("p.notice", _NEEDS_SCRIPTS)),
         el("div.legend", id="legend", role="group", aria_label="Workloads"),
         stage,
@@ -35,11 +36,15 @@ def rollouts(plan: Plan) -> Element | None:
         return None
     header = ("Workload", "Finishes", "Peak pods on a node", "Peak memory", "Fewest serving")
     figures = table("Rollouts", header, map(_rollout_row, plan.rollouts), "<<<<<")
+    drawn = len(plan.detail.timelines) if plan.detail else 0
+    hint = "Pods per node through one run of the next update."
+    if undrawn := len(plan.rollouts) - drawn:
+        hint += f" No run was played for {counted(undrawn, 'workload')}."
     return section(
         "rollouts",
         "Rollouts",
-        "Pods per node through one run of the next update.",
-        _player() if plan.detail and plan.detail.timelines else None,
+        hint if drawn else "",
+        _player() if drawn else None,
         _folded_if_long(figures, len(plan.rollouts), "rollout"),
     )
 
@@ -83,7 +88,8 @@ def workloads(plan: Plan) -> Element | None:
     if not plan.workloads or not plan.nodes:
         return None
     header = ("Workload", "Placed", "Nodes", "Most on one", "By zone")
-    rows = table("Workloads", header, map(_workload_row, plan.workloads), "<>>><")
+    own_first = sorted(plan.workloads, key=lambda each: each.assumed)
+    rows = table("Workloads", header, map(_workload_row, own_first), "<>>><")
     return section(
         "workloads", "Workloads", "", _folded_if_long(rows, len(plan.workloads), "workload")
     )

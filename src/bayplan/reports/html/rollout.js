@@ -1,7 +1,7 @@
 // One run of an update: a column for each node, at the step that the slider is on.
 
 const SVG = "http://www.w3.org/2000/svg";
-const MOST_NAMED_COLUMNS = 16;
+const MOST_NAMED_COLUMNS = 24;
 const MOST_NUMBERED_COLUMNS = 40;
 const STAGES = ["old", "terminating", "new"];
 const HAPPENINGS = {
@@ -80,7 +80,7 @@ class Player {
   column(name, siblings) {
     const parts = STAGES.map((stage) => el(`i.${stage}`));
     const total = el("b");
-    const label = siblings <= MOST_NAMED_COLUMNS && el("span.label", name);
+    const label = siblings <= MOST_NAMED_COLUMNS && el("span.label", el("bdi", withoutDomain(name)));
     const element = el("div.column", el("div.stack", parts, total), label);
     element.title = name;
     return { element, parts, total };

@@ -12,7 +12,7 @@ _LONGEST = 700
 _PIECE = re.compile(r"[(]?`[^`]+`[).,;:]*(?= |$)|\S+")
 _PUNCTUATED = re.compile(r"(\(?)(.+?)([.,;:?]{0,2})")
 _PLAIN = re.compile(r"[^\W_]+(?:[-'][^\W_]+)*|\d[\d,]*(?:\.\d+)?%?")
-_REFERENCE = re.compile(r"\b(?:[0-9a-f]{7,}|[A-Z][A-Z0-9]+-\d+|(?i:gh)-\d+)\b")
+_REFERENCE = re.compile(r"\b(?:[0-9a-f]{7,}\b|[A-Z][A-Z0-9]+-\d|(?i:gh)-\d)")
 _LIST_MARKER = re.compile(r"\A(\d+)([.)])(?= |$)")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bayplan.model.quantity import describe_units
 from bayplan.model.results import Explanation, NodeVerdict
 from bayplan.model.spelling import counted, listed
-from bayplan.reports.text.findings import write_assumptions, write_findings
+from bayplan.reports.text.findings import tally, write_assumptions, write_findings
 from bayplan.reports.text.page import Page, Span, Styled
 
 _MOST_LISTED_ONE_BY_ONE = 15
@@ -24,7 +24,8 @@ _COLUMNS = {
 def write_explanation(page: Page, reply: Explanation) -> None:
     fitting = [node for node in reply.nodes if node.fits]
     verdict = f"fits {len(fitting):,} of {counted(len(reply.nodes), 'node')}"
-    page.line(Styled(f"{reply.pod} {verdict}", "bold"), f", judged {reply.moment}")
+    set_aside = f"; {tally(reply)}" if reply.waived or reply.known else ""
+    page.line(Styled(f"{reply.pod} {verdict}", "bold"), f", judged {reply.moment}{set_aside}")
     page.gap()
     _write_summary(page, reply)
     _write_scores(page, fitting)

@@ -1,0 +1,36 @@
+"""A browser, and pages opened from disk as a reader would open them."""
+
+import pytest
+
+from bayplan.api.reporting import render
+from tests.conformance.browser.chromium import chromium
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """A page that logs an error or asks for anything fails the test, unless that is `expected`."""
+    contexts, trouble = [], []
+
+    def open_page(reply, *, expected=None, **options):
+        path = tmp_path / f"{len(contexts)}.html"
+        path.write_text(render(reply, "html"), "utf-8")
+        size = {"viewport": {"width": 1360, "height": 900}}
+        contexts.append(browser.new_context(offline=True, **size | options))
+        page, log = contexts[-1].new_page(), trouble if expected is None else expected
+        page.set_default_timeout(120_000)
+        page.on("console", lambda message: log.append(message.text))
+        page.on("pageerror", lambda error: log.append(str(error)))
+        page.on("request", lambda asked: asked.url == path.as_uri() or log.append(asked.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert trouble == []
