@@ -180,6 +180,7 @@ def check(seed: int) -> None:
         after = after.removeprefix(mark)
         assert same(objects_in(after, is_json), objects)
         if "\n" in before:
+            newline = "\r\n" if "\r" in before else "\n"
             assert after.count("\n") == after.count(newline)
             assert newline == "\r\n" or "\r" not in after
         if not after.rstrip().endswith(("# two", "two", "x")):

@@ -49,11 +49,11 @@ def spliced(text: str, start: int, end: int, new: str) -> str:
 
 
 def without_lines(text: str, start: int, end: int) -> str:
-    """Takes the break before the lines, not after, so a missing final newline stays missing."""
+    """At the end it takes the breaks before them, so a missing final newline stays missing."""
     start, end = line_start(text, start), line_end(text, end)
     if start == 0 or end < len(text):
         return text[:start] + text[text.find("\n", end) + 1 :]
-    return text[: start - 1].removesuffix("\r")
+    return text[:start].rstrip("\r\n")
 
 
 def style_of(text: str, top: Span, style: Style) -> Style:

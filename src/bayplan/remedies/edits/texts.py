@@ -55,6 +55,12 @@ class Text:
         end = bisect_right(self._lines, line)
         return range(bisect_right(self._lines, self._lines[end - 1] - 1) if end else 0, end)
 
+    def indexes_of(self, api_version: str) -> list[int]:
+        """A large dump that never mentions the API's group is not parsed for this."""
+        if api_version.partition("/")[0].encode() not in as_utf8(self.data, self.name):
+            return []
+        return [i for i, each in enumerate(self.documents) if each.api_version == api_version]
+
     @cached_property
     def encoding(self) -> tuple[bytes, str]:
         """The byte order mark, if any, and the codec for the rest."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, BinaryIO, NamedTuple
 
 from bayplan.inputs.documents import Document
@@ -31,6 +32,12 @@ class _Place(NamedTuple):
     document: int
 
 
+class Written(NamedTuple):
+    source: Source
+    id: str
+    data: dict[str, Any]
+
+
 @dataclass(frozen=True, eq=False)
 class Workspace:
     """Immutable. Each Source given to it is one of the cluster that its own `load` returns."""
@@ -55,6 +62,14 @@ class Workspace:
         """The cluster as it would be after the change."""
         return self._cluster
 
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return MappingProxyType(self._options)
+
+    def with_options(self, **options: Any) -> "Workspace":
+        """These replace those of `open`. `supposed` is InputTexts to load last and never edit."""
+        return replace(self, _options={**self._options, **options})
+
     @cached_property
     def _cluster(self) -> Cluster:
         inputs = [self._as_edited(each) for each in self._originals.inputs]
@@ -64,6 +79,7 @@ class Workspace:
             if self._original(place).from_server
         )
         options = dict(self._options)
+        inputs += options.pop("supposed", ())
         max_pods = options.pop("max_pods", None)
         cluster = load_cluster(inputs, edited=Files(self._originals, self._texts), **options)
         return cluster if max_pods is None else with_max_pods(cluster, max_pods)
@@ -78,6 +94,17 @@ class Workspace:
         """A copy of the object at `source`, with the edits so far; None if there is none."""
         place = self._find(source, id)
         return copied(self._objects.get(place, self._original(place).data)) if place else None
+
+    def objects(self, api_version: str) -> list[Written]:
+        """Every object of one API version, such as `bayplan/v1`, with the edits so far."""
+        found = []
+        for key in self._originals.texts:
+            text = self._text(key)
+            for index in text.indexes_of(api_version):
+                document, place = text.documents[index], _Place(key, index)
+                data = copied(self._objects.get(place, document.data))
+                found.append(Written(document.source, names_of(document, self._namespace).id, data))
+        return found
 
     def is_writable(self, source: Source, id: str | None = None) -> bool:
         """Whether an edit there changes a file. If not, it makes a patch."""
