@@ -11,7 +11,7 @@ import click
 
 import bayplan
 from bayplan.cli.common import UNUSABLE, Common, common_options, errors_reported, limit_options
-from bayplan.cli.input import _Seconds
+from bayplan.cli.input import Seconds
 from bayplan.cli.progress import progress_line
 
 _PIPE_SECONDS = 2.0
@@ -31,7 +31,7 @@ _PIPE_SECONDS = 2.0
 @click.option("-y", "--yes", is_flag=True, help="With --apply, do not ask.")
 @click.option(
     "--timeout",
-    type=_Seconds(),
+    type=Seconds(),
     default=300.0,
     metavar="SECONDS",
     help="How long --apply waits for a budget, and for each replacement.  [default: 5m]",

@@ -47,7 +47,7 @@ class LiveMove:
         """Returns the server's words if a budget, or the server's own load, refuses for now."""
         if not dry_run:
             self._take_stock()
-            self.record = Eviction(self.pod.id, self.pod.node or "", None, None, ready=False)
+            self.record = Eviction(self.pod.id, self.pod.node or "")
         body = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
@@ -65,6 +65,8 @@ class LiveMove:
             if isinstance(error, ConflictError | NotFoundError):
                 raise self._changed() from error
             raise
+        if not dry_run:
+            self.record = Eviction(self.pod.id, self.pod.node or "", accepted=True)
         return None
 
     def _take_stock(self) -> None:
@@ -101,7 +103,7 @@ class LiveMove:
         (pod,) = new
         name = object_id("Pod", self.pod.template.namespace, pod["metadata"]["name"])
         node = pod["spec"].get("nodeName")
-        self.record = Eviction(self.pod.id, self.pod.node or "", node, name, _is_ready(pod))
+        self.record = Eviction(self.pod.id, self.pod.node or "", True, name, node, _is_ready(pod))
         if node and node not in self.foreseen:
             raise SurpriseError(f"{name} landed on {node}, which the plan did not foresee.")
         if "deletionTimestamp" in pod["metadata"] or _status(pod).get("phase") == "Failed":

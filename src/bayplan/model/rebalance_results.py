@@ -51,10 +51,12 @@ class Eviction(Value, frozen=True):
 
     pod: str
     from_: str = field(name="from")
-    to: str | None
-    """Where the replacement was last seen."""
-    replacement: str | None
-    ready: bool
+    accepted: bool = False
+    """False if no answer came, so that the pod may or may not have been evicted."""
+    replacement: str | None = None
+    to: str | None = None
+    ready: bool = False
+    """These three are as last seen."""
 
 
 class Applied(Value, frozen=True):

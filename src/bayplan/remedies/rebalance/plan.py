@@ -156,7 +156,7 @@ def _is_sampled(cluster: Cluster) -> bool:
 
 def _foreseen(step: Step, planner: Planner) -> frozenset[str]:
     state = planner.state
-    rows = planner.judge.improving(step) if _is_sampled(state.cluster) else step.ties
+    rows = step.ties + (planner.judge.improving(step) if _is_sampled(state.cluster) else [])
     return frozenset(state.nodes[row].name for row in rows)
 
 

@@ -4,16 +4,17 @@ What is tried depends only on the placement, so a plan's last pass, which finds 
 second run on the result would do.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cache
-from itertools import chain
 
 import numpy as np
 
+from bayplan.model.quantity import MEMORY
 from bayplan.questions.study import Progress
 from bayplan.remedies.rebalance.judge import Judge, Step
 from bayplan.remedies.rebalance.pins import Pins
-from bayplan.remedies.rebalance.rules.rule import Goal
+from bayplan.remedies.rebalance.rules.rule import Goal, Rule
 from bayplan.remedies.rebalance.rules.rulebook import Rulebook
 from bayplan.simulation.install import Install
 from bayplan.simulation.state.pods import SimPod
@@ -30,10 +31,13 @@ class Planner:
         self.steps: list[Step] = []
         """Those taken so far. Rewinding the journal takes them back."""
         self._moved: dict[SimPod, None] = {}
+        self._unmet_at_start: set[Rule] = {goal for goal in rulebook.goals if goal.gap()}
         self._peers = cache(rulebook.peers_of)
 
     def unmet(self) -> list[Goal]:
-        return [goal for goal in self.rulebook.goals if goal.gap()]
+        """Only a preference that gives way can join those that were unmet at the start."""
+        doubtful = self._unmet_at_start.union(*(step.overrides for step in self.steps))
+        return [goal for goal in self.rulebook.goals if goal in doubtful and goal.gap()]
 
     def patience(self, unmet: list[Goal]) -> int:
         """How many pods may be refused for one goal before the pass goes on to the next."""
@@ -74,21 +78,20 @@ class Planner:
     def candidates(self, goal: Goal) -> Iterator[SimPod]:
         """The pods to try, the most promising first, and one of each kind."""
         seen: set[Hashable] = set()
+        pods_on: defaultdict[int, list[SimPod]] = defaultdict(list)
+        for pod in goal.pods():
+            pods_on[pod.row].append(pod)
         for row in self._crowded_rows(goal):
-            movable = [pod for pod in self._on(row, goal) if not self.pins.reason(pod)]
+            movable = [p for p in pods_on[row] if not p.terminating and not self.pins.reason(p)]
             for pod in goal.worth_trying(sorted(movable, key=self._reluctance)):
                 if kind_of(pod) not in seen:
                     seen.add(kind_of(pod))
                     yield pod
 
-    def crowd(self, goal: Goal) -> Iterator[SimPod]:
+    def crowd(self, goal: Goal) -> list[SimPod]:
         """Every pod whose going could help, whether or not it may be evicted."""
-        rows = np.flatnonzero(goal.crowding().level).tolist()
-        return chain.from_iterable(self._on(row, goal) for row in rows)
-
-    def _on(self, row: int, goal: Goal) -> list[SimPod]:
-        pods = (pod for pod in self.state.pods_on[row] if goal.is_about(pod))
-        return sorted((pod for pod in pods if not pod.terminating), key=lambda pod: pod.id)
+        level = goal.crowding().level
+        return [pod for pod in goal.pods() if level[pod.row] and not pod.terminating]
 
     def _crowded_rows(self, goal: Goal) -> list[int]:
         """Nodes that other goals would also relieve come first, so that one move serves several."""
@@ -103,10 +106,10 @@ class Planner:
         order = np.lexsort((-pressure[rows], -shared[rows], -level[rows]))
         return list(rows[order].tolist())
 
-    def _reluctance(self, pod: SimPod) -> tuple[bool, int, str, bool, int]:
+    def _reluctance(self, pod: SimPod) -> tuple[bool, int, int, str, bool, int, str]:
         is_alone = self.pins.controller_of(pod).wanted == 1
-        moved = pod in self._moved
-        return is_alone, pod.shape.priority, pod.workload or "", moved, pod.deletion_cost
+        of_workload = (is_alone, pod.shape.priority, pod.shape.load.get(MEMORY, 0))
+        return *of_workload, pod.workload or "", pod in self._moved, pod.deletion_cost, pod.name
 
 
 def kind_of(pod: SimPod) -> Hashable:

@@ -44,8 +44,9 @@ def _refusal(pod: SimPod, goal: Goal, planner: Planner) -> str:
 
 
 def left_alone(goals: Iterable[Goal], planner: Planner) -> Iterator[LeftAlone]:
-    for pod in dict.fromkeys(pod for goal in goals for pod in planner.crowd(goal)):
-        if pod.observed and (reason := planner.pins.reason(pod)):
+    pods = dict.fromkeys(pod for goal in goals for pod in planner.crowd(goal) if pod.observed)
+    for pod in pods:
+        if reason := planner.pins.reason(pod):
             yield LeftAlone(pod.id, planner.state.nodes[pod.row].name, reason)
 
 

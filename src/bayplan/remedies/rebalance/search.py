@@ -32,8 +32,6 @@ class _Search:
         self._planner, self._starts = planner, starts
         self._budget = Budget(_VERDICTS)
         self._reached: dict[Hashable, int] = {}
-        # A preference that gave way is the only goal that can join those unmet at the start.
-        self._goals = dict.fromkeys((*(start.goal for start in starts), *planner.unmet()))
         self._keep()
 
     def _keep(self) -> None:
@@ -57,7 +55,7 @@ class _Search:
                 self.explore()
             if self._is_perfect:
                 return
-        if is_end and self._budget.spend(len(planner.rulebook.goals) // 10 + 1):
+        if is_end and self._budget.spend(1):
             self._keep_if_better()
 
     def _keep_if_better(self) -> None:
@@ -84,7 +82,7 @@ class _Search:
 
     def _steps(self) -> Iterator[Step]:
         planner, taken = self._planner, set[Hashable]()
-        for goal in [goal for goal in self._goals if goal.gap()]:
+        for goal in planner.unmet():
             for pod in list(planner.candidates(goal)):
                 if kind_of(pod) in taken:
                     continue

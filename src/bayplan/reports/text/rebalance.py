@@ -84,7 +84,8 @@ def _write_evictions(page: Page, applied: Applied) -> None:
 
 def _eviction_row(each: Eviction) -> list[Span]:
     ready = Styled("yes", "green") if each.ready else Styled("no", "bold red")
-    return [each.pod, each.from_, each.replacement or "none seen", each.to or "-", ready]
+    unseen = "none seen" if each.accepted else "unknown: the eviction got no answer"
+    return [each.pod, each.from_, each.replacement or unseen, each.to or "-", ready]
 
 
 def _write_left_alone(page: Page, pods: Sequence[LeftAlone]) -> None:

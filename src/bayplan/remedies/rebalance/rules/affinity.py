@@ -98,9 +98,6 @@ class Apart(_TermRule, Goal):
         shapes = chain(census.shapes_in(self.term), census.shapes_in(self.term.targets))
         return (pod for shape in dict.fromkeys(shapes) for pod in shape.placed)
 
-    def is_about(self, pod: SimPod) -> bool:
-        return self.term in pod.shape.terms or self.term.targets.includes(pod.shape)
-
     def standing(self) -> str:
         return f"broken in {counted(int(np.count_nonzero(self._clashes()[0])), 'domain')}"
 

@@ -73,7 +73,7 @@ class Overload(Goal):
         return _fewest_to_make(gap - self.gap(), self._loads_at_start)
 
     def effects(self, pod: SimPod, rows: Ints) -> Ints:
-        helps = self.is_about(pod) and self.gap() > 0
+        helps = pod.row == self.row and self._load(pod) > 0 and self.gap() > 0
         return effects_of(helps & (rows != self.row), np.zeros(len(rows), np.bool_))
 
     def crowding(self) -> Crowding:
@@ -84,13 +84,10 @@ class Overload(Goal):
     def pods(self) -> list[SimPod]:
         return list(filter(self._load, self.state.pods_on[self.row]))
 
-    def is_about(self, pod: SimPod) -> bool:
-        return pod.row == self.row and self._load(pod) > 0
-
     def worth_trying(self, pods: list[SimPod]) -> Iterator[SimPod]:
-        """The smallest that is enough by itself, and else the largest."""
+        """One that is enough by itself, and else the largest."""
         excess = self.gap()
-        yield from sorted((pod for pod in pods if self._load(pod) >= excess), key=self._load)
+        yield from (pod for pod in pods if self._load(pod) >= excess)
         smaller = sorted((p for p in pods if self._load(p) < excess), key=lambda p: -self._load(p))
         untried = sum(map(self._load, smaller))
         for pod in smaller:

@@ -69,9 +69,6 @@ class Goal(Rule):
         """All whose eviction can change its gap."""
 
     @abstractmethod
-    def is_about(self, pod: SimPod) -> bool: ...
-
-    @abstractmethod
     def standing(self) -> str:
         """In a few words."""
 

@@ -89,9 +89,6 @@ class Even(Goal):
     def pods(self) -> Iterable[SimPod]:
         return self._pods
 
-    def is_about(self, pod: SimPod) -> bool:
-        return pod.workload == self.title.object
-
     def standing(self) -> str:
         counts = self._counts()
         off = np.count_nonzero(self._band(counts.sum()).misses(counts))

@@ -115,9 +115,6 @@ class Spread(Goal):
         shapes = self.state.census.shapes_in(self._rule.pods)
         return (pod for shape in shapes for pod in shape.placed)
 
-    def is_about(self, pod: SimPod) -> bool:
-        return self._rule.pods.includes(pod.shape)
-
     def standing(self) -> str:
         lowest, highest = self._extremes(self._counts())
         lacking = ", with fewer domains than minDomains" * self._lacks_domains
