@@ -59,6 +59,12 @@ class Stage(ControlPlane):
         watch = {"watch": "true", "timeoutSeconds": "1", "labelSelector": "nothing"}
         wait_for(lambda: self.client.request("GET", "/api/v1/nodes", **watch).ok, "watches")
 
+    def expire_watches(self) -> None:
+        """For a stopped API server. Its history will start at etcd's revision, so raise that."""
+        (url,) = (f.partition("=")[2] for f in self._server_flags if f.startswith("--etcd-servers"))
+        put = [self.binaries / "etcdctl", f"--endpoints={url}", "--command-timeout=60s", "put"]
+        subprocess.run([*put, "/unrelated", "value"], check=True, capture_output=True)
+
     def install(self) -> str:
         """Applies the Kustomize base strictly, and returns the server's warnings."""
         build = [self.binaries / "kustomize", "build", BASE]

@@ -164,12 +164,12 @@ def test_a_new_node_is_labelled_and_slotted_before_its_taint_goes(world):
     print(f"\nfirst {seconds[0]:.2f} s, median {statistics.median(seconds):.2f} s", end=", ")
     print(f"slowest of the other {len(seconds) - 1}: {max(seconds[1:]):.2f} s")
 
-    assert sorted(world.reasons("n0")) == ["Labelled", "SlotsSet", "TaintLifted"]
     assert controller.get("/healthz") == controller.get("/readyz") == (200, "ok\n")
     wait_for(lambda: controller.metric('writes_total{kind="taint"}') == len(seconds), "metrics")
     controller.send(signal.SIGTERM)
     assert controller.wait() == 0
     assert "warning" not in controller.stderr
+    assert sorted(world.reasons("n0")) == ["Labelled", "SlotsSet", "TaintLifted"]
     assert f"node/n0  Labelled  {GROUP_LABEL}=web, {RACK_LABEL}={A}.web.1" in controller.stdout
 
     granted = {
@@ -274,6 +274,10 @@ def test_slots_are_repaired_and_overridden_but_never_lowered_below_use(world):
     world.wait_until("a", None, BY_SIZE)
     world.annotate("a", "6")
     world.wait_until("a", None, 6)
+    (planned,) = bayplan.load(
+        [bayplan.snapshot(kubeconfig=world.stage.kubeconfig), world.config]
+    ).nodes
+    assert (planned.slot_override, planned.allocatable[SLOT]) == ("6", 6)
 
     sizes = {"two": 2, "one": 1, "leaving": 1, "done": 2}
     pods = {
@@ -376,10 +380,10 @@ def test_it_converges_after_an_api_server_restart_and_an_expired_watch(world):
     world.wait_until("after-restart", f"{A}.web.3", BY_SIZE)
     assert controller.get("/readyz")[0] == 200
 
-    # A restarted server has no history, so a watch that was cut before these changes has expired.
     controller.send(signal.SIGSTOP)
     expiries = controller.stderr.count("WatchExpired")
     world.stage.api_server.stop()
+    world.stage.expire_watches()
     world.stage.start_api_server_again()
     world.client.delete(build.manifest("Node", "goes"))
     world.zero("stays")

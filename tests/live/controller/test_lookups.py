@@ -110,6 +110,15 @@ def test_without_boto3_both_ways_out_are_named(placements, monkeypatch):
     assert ("bayplan[aws]" in answer.why, "--no-aws" in answer.why) == (True, True)
 
 
+def test_credentials_that_come_late_are_found(placements, monkeypatch):
+    with monkeypatch.context() as without:
+        without.delenv("AWS_ACCESS_KEY_ID")
+        without.delenv("AWS_SECRET_ACCESS_KEY")
+        (answer,) = ask(placements, "i-a")
+    assert ("no AWS credentials" in answer.why, "--no-aws" in answer.why) == (True, True)
+    assert ask(placements, "i-a") == [IN_WEB]
+
+
 def test_450_nodes_take_three_calls(aws, placements):
     scene, nodes = Scene(placements), [observed(f"n{number}") for number in range(450)]
     for each in nodes:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from bayplan.inputs.nodes.addons import budgets_of, node_agents, not_yet_shown, services_of
 from bayplan.inputs.nodes.autoscalers import Autoscalers
+from bayplan.inputs.nodes.controlled import as_controlled, without_own_slots
 from bayplan.inputs.nodes.demand import Demand
 from bayplan.inputs.nodes.descriptions import Descriptions, Options, Outline
 from bayplan.inputs.nodes.dump import Dump
@@ -18,7 +19,6 @@ from bayplan.inputs.nodes.kinds import is_cluster_config, is_node_pool
 from bayplan.inputs.nodes.options import read_node_options
 from bayplan.inputs.nodes.remarks import Remarks
 from bayplan.inputs.nodes.setting import Setting
-from bayplan.inputs.nodes.slots import SlotRule, with_slots
 from bayplan.inputs.nodes.spec import GroupSpec
 from bayplan.inputs.nodes.zones import Geography, aws_region_of
 from bayplan.model.findings import Finding
@@ -64,7 +64,8 @@ def build_fleet(
     documents, remarks = described.documents, described.remarks
     config, eksctl, pools = described.config, described.eksctl, described.pools
     has_eksctl = any(map(is_cluster_config, documents))
-    dump = Dump(observed_nodes, outline.specs, outline.memberships)
+    observed = [without_own_slots(node, config.slots, remarks) for node in observed_nodes]
+    dump = Dump(observed, outline.specs, outline.memberships)
     taken = [*(spec.name for spec in outline.specs), *dump.groups]
     specs = [*outline.specs, *options.groups, *read_node_options(options.nodes, taken)]
     plans_eks = has_eksctl or any(spec.instance_types for spec in specs)
@@ -96,8 +97,10 @@ def build_fleet(
     return Fleet(
         cluster_name=eksctl.name or dump.cluster_name(),
         eks=on_aws or dump.shows_eks(),
-        nodes=_slotted(nodes, config.slots),
-        groups=tuple(replace(g, templates=_slotted(g.templates, config.slots)) for g in groups),
+        nodes=as_controlled(nodes, config.slots, remarks),
+        groups=tuple(
+            replace(g, templates=as_controlled(g.templates, config.slots, remarks)) for g in groups
+        ),
         addons=tuple(addons),
         services=services_of(addons),
         disruption_budgets=budgets_of(addons),
@@ -119,10 +122,6 @@ def _with_groups(dump: Dump, group_names: set[str]) -> list[Node]:
     for pool, members in dump.pools.items():
         group_of |= dict.fromkeys((node.name for node in members), group_name(pool, group_names))
     return [replace(n, group=group_of[n.name]) if n.name in group_of else n for n in dump.nodes]
-
-
-def _slotted(nodes: Sequence[Node], rules: Sequence[SlotRule]) -> tuple[Node, ...]:
-    return tuple(with_slots(node, rules) for node in nodes)
 
 
 def _report_missing_pools(

@@ -1,9 +1,10 @@
 """Kubernetes Events on nodes, which `kubectl describe node` shows."""
 
 import time
+from collections import deque
 from datetime import UTC, datetime
 
-from bayplan.live.client import Client
+from bayplan.live.client import Client, Manifest
 from bayplan.live.controller.observed import ObservedNode
 from bayplan.live.controller.status import Note, Status
 from bayplan.model.errors import ClusterError
@@ -21,9 +22,10 @@ class Events:
     def __init__(self, client: Client, status: Status) -> None:
         self._client, self._status = client, status
         self._recent: dict[tuple[str, Note], float] = {}
+        self.unsent: deque[Manifest] = deque()
 
     def record(self, observed: ObservedNode, note: Note) -> None:
-        """An Event that is lost is logged, and holds nothing up."""
+        """Only keeps it for `send`, so that nodes that are waiting can go first."""
         if self._is_repeat(observed.uid, note):
             return
         name, now = observed.node.name, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -44,8 +46,16 @@ class Events:
             "lastTimestamp": now,
             "count": 1,
         }
+        self.unsent.append(event)
+
+    def send_all(self) -> None:
+        while self.unsent:
+            self.send()
+
+    def send(self) -> None:
+        """The oldest. One that is lost is logged, and not tried again."""
         try:
-            self._client.post(_EVENTS, event)
+            self._client.post(_EVENTS, self.unsent.popleft())
         except ClusterError as error:
             self._status.error("event", str(error))
 

@@ -24,6 +24,7 @@ from bayplan.model.errors import ClusterError, UsageError
 _LONGEST_RETRY_SECONDS = 15
 _BURST, _BURST_SECONDS = 5, 2.0
 _IDLE_SECONDS = 0.2
+_MOST_UNSENT = 500
 
 
 @dataclass
@@ -58,14 +59,22 @@ class Loop:
         self._status.log(Note(None, "Started", f"Watching {len(self._watch.nodes):,} nodes."))
         while not stop.is_set():
             self._status.last_turn = time.monotonic()
-            if name := self._queue.take(_IDLE_SECONDS):
-                self._look_at(name)
+            self._turn()
             self._status.gauges.update(
                 nodes=len(self._watch.nodes),
                 nodes_waiting=len(self._waiting),
                 nodes_held=len(self._held),
                 queue_length=len(self._queue),
             )
+        self._events.send_all()
+
+    def _turn(self) -> None:
+        """Nodes go before Events, unless those are piling up."""
+        unsent = len(self._events.unsent)
+        if unsent < _MOST_UNSENT and (name := self._queue.take(0 if unsent else _IDLE_SECONDS)):
+            self._look_at(name)
+        elif unsent:
+            self._events.send()
 
     def _load_boto3(self) -> None:
         """Now, so that the first new node need not wait. Off AWS it may well be missing."""

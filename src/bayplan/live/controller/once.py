@@ -110,6 +110,7 @@ class _Once:
         warnings = (Note(node.id, o.reason, o.message, True) for o in obstacles if not o.passing)
         for note in () if self._settings.dry_run else (*outcome.notes, *warnings):
             self._events.record(outcome.observed, note)
+        self._events.send_all()
         return outcome
 
     def _finding(self, outcome: Outcome, obstacle: Obstacle) -> Finding:

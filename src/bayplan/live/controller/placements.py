@@ -4,7 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from bayplan.live.controller.decision import Placement, Unknown
-from bayplan.live.ec2 import AwsClient, AwsError, InstanceAddress, Record, require_boto3
+from bayplan.live.ec2 import (
+    AwsClient,
+    AwsDeniedError,
+    AwsError,
+    InstanceAddress,
+    Record,
+    require_boto3,
+)
 from bayplan.model.errors import BayplanError, UsageError
 from bayplan.model.placement import CLUSTER, HOST_SPREAD, PARTITION, SPREAD
 
@@ -70,10 +77,12 @@ class Placements:
         return self._clients[region]
 
     def _failure(self, region: str | None, error: BayplanError) -> Unknown:
+        unanswered = isinstance(error, AwsError) and not error.code
         # A client that found no credentials never looks again.
-        if not getattr(error, "code", "") and (client := self._clients.pop(region, None)):
+        if unanswered and (client := self._clients.pop(region, None)):
             client.close()
-        return Unknown(str(error), failed=True)
+        hint = f"\n{_WITHOUT_AWS}" if unanswered or isinstance(error, AwsDeniedError) else ""
+        return Unknown(f"{error}{hint}", failed=True)
 
     def _describe_groups(self, client: AwsClient, places: Collection[Record]) -> None:
         new = [place for place in places if place.get("GroupId") not in self._groups]
