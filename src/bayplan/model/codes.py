@@ -132,6 +132,18 @@ CODES = {
         "`rebalance --apply` ended with moves still to make.",
         "Look into the cause given, and run it again.",
     ),
+    "slot-annotation": Code(
+        "A node's bayplan/slots annotation cannot be understood.",
+        "Write a whole number, or RESOURCE=NUMBER.",
+    ),
+    "slots-held": Code(
+        "A node's pods use more slots than it should have.",
+        "Evict or scale down pods, and the figure follows.",
+    ),
+    "node-waiting": Code(
+        "The controller cannot finish a node's labels or slots.",
+        "Follow the cause that the message names.",
+    ),
     "traffic-dropped": Code(
         "Calls to a Service from some nodes reach no endpoint.",
         "Run an endpoint on each client's node, or relax the traffic policy.",

@@ -113,7 +113,7 @@ function costOf(loss) {
     !loss.played && el("p.hint", "For speed, this recovery was not played. bayplan outage plays it."),
     others.length > 0 && el("div.knock-on", shortList(others, (text) => el("li", text))),
     shortList(loss.hits, (hit) => hitRow(hit, loss.played)),
-    el("p.hint", "DaemonSets and assumed add-ons are not counted."),
+    el("p.hint", "DaemonSets and assumed add-ons are left out."),
   ];
 }
 
@@ -159,7 +159,7 @@ function inspectWorkload(workload, zones) {
     "Workload",
     workload.name,
     el("p", `${number(workload.placed)} of ${counted(workload.replicas, "replica")} placed.`),
-    workload.pending > 0 && el("p.short", `${number(workload.pending)} Pending. ${workload.cause}`),
+    workload.pending > 0 && el("p", el("b.short", `${number(workload.pending)} Pending. `), workload.cause),
     el("ul.use.shares", zones.map(row)),
     el("p.hint", `At most ${number(greatest(plan.nodes, on))} on one node.`),
   );
