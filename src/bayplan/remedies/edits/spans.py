@@ -158,8 +158,9 @@ class _YamlSpans:
                 filler = _BEFORE_A_DASH.match(self.text, after)
                 _attach(span, filler.end() if filler else after, None, first)
             after = span.members[-1].end
-        has_bracket = span.style and event.end_mark.index > event.start_mark.index
-        span.end = event.end_mark.index if has_bracket else after
+        closing: Any = event
+        has_bracket = span.style and closing.end_mark.index > closing.start_mark.index
+        span.end = closing.end_mark.index if has_bracket else after
 
 
 def json_spans(text: str) -> Span:

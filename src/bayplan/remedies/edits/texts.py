@@ -110,6 +110,8 @@ class Text:
         twins = sum(same(each.data, document.data) for each in above)
         # libyaml does not count a mark at the start, as where files were joined with `cat`.
         start += text.startswith("\ufeff", start)
+        if "\n" not in text[start:end] and text.endswith("\r\n", 0, start):
+            start -= 2  # So that even a document of one line shows how lines end.
         part = rewritten(text[start:end], document.data, data, twins, style)
         if end_the_line and not part.endswith("\n"):
             part += "\r\n" if "\r\n" in text else "\n"

@@ -101,7 +101,7 @@ def after_dash(value: Any, style: Style, column: int) -> str:
 
 def block(value: dict[str, Any] | list[Any], style: Style, column: int = 0) -> str:
     members = value.items() if isinstance(value, dict) else ((None, item) for item in value)
-    return ("\n" + " " * column).join(block_member(*each, style, column) for each in members)
+    return ("\n" + " " * column).join(block_member(k, v, style, column) for k, v in members)
 
 
 def _leaf(value: Any, style: Style, column: int) -> str:

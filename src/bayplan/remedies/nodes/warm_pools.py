@@ -1,0 +1,96 @@
+"""Other settings for the VPC CNI: fewer warm addresses, or no limit below max pods."""
+
+import re
+from collections.abc import Iterator
+
+from bayplan.model.address_results import Trial
+from bayplan.model.network import AWS_NODE, Network
+from bayplan.model.spelling import counted
+from bayplan.questions.addresses.tuning import tune
+from bayplan.remedies.candidate import Candidate, Case
+from bayplan.remedies.nodes.max_pods import (
+    PREFIX_PRICE,
+    PREFIXES,
+    matched_to_the_cni,
+    with_prefixes,
+)
+from bayplan.remedies.nodes.trying import combined, study_after, survey_of
+from bayplan.remedies.nodes.variables import Variables, setting
+
+_WARM, _MINIMUM = "WARM_IP_TARGET", "MINIMUM_IP_TARGET"
+_OVERRIDDEN = ("WARM_ENI_TARGET", "WARM_PREFIX_TARGET")
+_RESTART = "aws-node restarts on every node."
+
+
+def smaller_pools(case: Case) -> Iterator[Candidate]:
+    """What `ips --tune` proposes, and the leanest pools, which leave most for a surge."""
+    survey = survey_of(case.study)
+    tuning = tune(survey) if survey else None
+    if survey is None or tuning is None:
+        return
+    for trial in (tuning.proposed, tuning.leanest):
+        if trial is None or not (changes := _changes(survey.network, tuning.present, trial)):
+            continue
+        if trial.addresses >= tuning.present.addresses and PREFIXES not in changes:
+            continue
+        candidate = setting(case, changes, _price(tuning.present, trial))
+        if PREFIXES in changes:
+            # Single addresses serve far fewer pods, so max pods must come down with them.
+            lower = matched_to_the_cni(case, study_after(case, candidate))
+            candidate = combined(candidate, lower) if lower else candidate
+        yield candidate
+        if trial.settings == tuning.leanest.settings:
+            return
+
+
+def _changes(network: Network, present: Trial, wanted: Trial) -> Variables:
+    changes = {
+        name: wanted.settings.get(name, "false" if name == PREFIXES else None)
+        for name in (_WARM, _MINIMUM, PREFIXES)
+        if wanted.settings.get(name) != present.settings.get(name)
+    }
+    # Left in place, these would be reported as idle.
+    return changes and changes | {name: None for name in _OVERRIDDEN if name in network.variables}
+
+
+def _price(present: Trial, wanted: Trial) -> str:
+    calls = (
+        f"EC2 calls to bring the nodes up go from {present.ec2_calls:,} to {wanted.ec2_calls:,}, "
+        f"and for each further pod from {present.ec2_calls_per_pod:g} to "
+        f"{wanted.ec2_calls_per_pod:g}."
+    )
+    at_once = f"A node can start {counted(wanted.headroom, 'pod')} at once without waiting for EC2"
+    before = f", not {present.headroom}" if present.headroom != wanted.headroom else ""
+    return f"{calls} {at_once}{before}. {_RESTART}"
+
+
+def lift_pool_limits(case: Case) -> Iterator[Candidate]:
+    """For pools that stop short of max pods."""
+    if (network := case.cluster.network) is None or network.cni.ipv6:
+        return
+    cni = network.cni
+    if cni.minimum_ip_target and not cni.warm_ip_target:
+        price = f"Past {cni.minimum_ip_target} addresses, each further pod takes an EC2 call."
+        yield setting(case, {_WARM: "2"}, f"{price} {_RESTART}")
+    if not case.finding.object.startswith(("nodegroup/", "node/")):
+        return
+    if cni.max_eni:
+        price = "Nodes may attach more ENIs, which takes more addresses and EC2 calls."
+        yield setting(case, {"MAX_ENI": None}, f"{price} {_RESTART}")
+    if not cni.prefix_delegation:
+        yield setting(case, with_prefixes(network), PREFIX_PRICE)
+
+
+def drop_idle_variables(case: Case) -> Iterator[Candidate]:
+    """Only those that others override. One that is idle for want of Nitro says what was meant."""
+    network, finding = case.cluster.network, case.finding
+    if (
+        network is None
+        or finding.object != AWS_NODE
+        or not (finding.fix or "").startswith("Remove")
+    ):
+        return
+    if names := [
+        each for each in re.findall(r"\w+", finding.fix or "") if each in network.variables
+    ]:
+        yield setting(case, dict.fromkeys(names), f"The pools stay as they are. {_RESTART}")
