@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 
 
-class _Seconds(click.ParamType[float]):
+class Seconds(click.ParamType[float]):
     """`30`, or as kubectl takes it: `30s`, `2m`."""
 
     name = "seconds"
@@ -39,7 +39,7 @@ CONNECTION_OPTIONS = (
     ),
     click.option(
         "--request-timeout",
-        type=_Seconds(),
+        type=Seconds(),
         default=30.0,
         metavar="SECONDS",
         help="How long the API server or an exec plugin may stay silent.  [default: 30]",

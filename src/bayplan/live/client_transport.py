@@ -6,6 +6,7 @@ import ssl
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from bayplan.live.client_errors import (
     quotable,
     refusal,
 )
+from bayplan.live.client_waiting import reply_within
 from bayplan.live.credentials import Credentials
 from bayplan.live.credentials_plugin import Login
 from bayplan.live.kubeconfig import Context
@@ -133,7 +135,8 @@ class Transport:
         headers.extend(self._credentials.impersonation())
         timeout = urllib3.Timeout(connect=min(_CONNECT_SECONDS, self._timeout), read=silence)
         try:
-            return self._pools_for(login).urlopen(
+            request = partial(
+                self._pools_for(login).urlopen,
                 method,
                 self.server + target,
                 body=body,
@@ -142,6 +145,7 @@ class Transport:
                 redirect=False,
                 preload_content=False,
             )
+            return reply_within(request, timeout=silence + self._timeout, stop=lambda: self.closed)
         except (*_FAILURES, ValueError) as error:
             raise self._translated(error) from error
 

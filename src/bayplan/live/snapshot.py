@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
+
+import msgspec
 
 from bayplan.inputs.merge.snapshots import Header, Unlisted
 from bayplan.inputs.network.variables import CLUSTER_NAME, ENI_CONFIG_ANNOTATION
@@ -14,6 +17,7 @@ from bayplan.live.snapshot_writing import Format, write
 from bayplan.model.source import InputText
 
 NAME = "<live>"
+Item = Manifest | msgspec.Raw
 Progress = Callable[[str, int, int], None]
 
 _ESSENTIAL = ("Pod", "Node")
@@ -26,7 +30,7 @@ _NEEDS_A_ROLE = (
 @dataclass
 class Snapshot:
     header: Header
-    items: list[Manifest]
+    items: list[Item]
 
     def text(self, format: Format = "json") -> InputText:
         return InputText(NAME, write(self.header, self.items, format))
@@ -53,7 +57,7 @@ def gather(client: Client, *, aws: bool = False, progress: Progress | None = Non
         from bayplan.live.aws_snapshot import describe_cluster
 
         names = lister.cni_variable(CLUSTER_NAME)
-        described = describe_cluster(lister.items["Node"], names, progress)
+        described = describe_cluster(lister.decoded("Node"), names, progress)
         items += described.replies
         lister.unlisted += described.unlisted
     header = Header(
@@ -98,13 +102,15 @@ def _if_allowed(client: Client, path: str) -> Manifest:
 class _Lister:
     client: Client
     served: set[str] | None
-    items: dict[str, list[Manifest]] = field(default_factory=dict)
+    items: dict[str, list[Item]] = field(default_factory=dict)
     """By kind."""
     unlisted: list[Unlisted] = field(default_factory=list)
 
     def cni_variable(self, name: str) -> set[str]:
-        objects = [*self.items.get("DaemonSet", ()), *self.items["Pod"]]
-        return snapshot_kinds.cni_variable(objects, name)
+        return snapshot_kinds.cni_variable(self.decoded("DaemonSet") + self.decoded("Pod"), name)
+
+    def decoded(self, kind: str) -> list[Manifest]:
+        return [item for item in self.items.get(kind, ()) if isinstance(item, dict)]
 
     def add(self, kind: Listed) -> None:
         if kind is SERVICE_ACCOUNTS and not self.items.get("SecurityGroupPolicy"):
@@ -124,14 +130,14 @@ class _Lister:
                 cause = f"the API server answered {error.status}: {error.reply.get('message')}"
                 self.unlisted.append(Unlisted(kind.resource, cause=cause))
 
-    def _list(self, kind: Listed) -> list[Manifest]:
+    def _list(self, kind: Listed) -> list[Item]:
         trim = kind.trim
         if kind.kind == "Node":
             trim = snapshot_kinds.nodes_keeping(self.cni_variable(ENI_CONFIG_ANNOTATION))
         for version in self._versions(kind):
             try:
-                items = self.client.list(f"{_root(version)}/{kind.plural}", convert=trim).items
-                return [item | {"apiVersion": version, "kind": kind.kind} for item in items]
+                convert = partial(_kept, trim, {"apiVersion": version, "kind": kind.kind})
+                return self.client.list(f"{_root(version)}/{kind.plural}", convert=convert).items
             except NotFoundError:
                 if kind.kind in _ESSENTIAL:
                     raise
@@ -163,6 +169,13 @@ class _Lister:
         except ForbiddenError:
             return True
         return any(each.get("name") == kind.plural for each in resources)
+
+
+def _kept(trim: Callable[[Manifest], Manifest], of_type: Manifest, item: Manifest) -> Item:
+    """Encoded at once, which takes far less memory, unless more will be asked of it."""
+    kept = trim(item) | of_type
+    is_asked = kept["kind"] == "Node" or snapshot_kinds.has_variables(kept)
+    return kept if is_asked else msgspec.Raw(msgspec.json.encode(kept))
 
 
 def _root(version: str) -> str:

@@ -4,10 +4,9 @@ Whatever a reader in `inputs/objects` declares is kept without being named here.
 is read in some other way, or makes the object one that the API server would accept again.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from bayplan.inputs.merge.other_kinds import dig
 from bayplan.inputs.objects.kinds import KINDS, Kind
@@ -165,7 +164,6 @@ SERVICE_ACCOUNTS = Listed("ServiceAccount", ("v1",), _keeping())
 """Only a SecurityGroupPolicy asks about them, so they are listed only beside one."""
 
 _OTHERS = (
-    _custom("EndpointSlice", "discovery.k8s.io", "v1", _ALSO["EndpointSlice"]),
     _custom("NodePool", "karpenter.sh", "v1 v1beta1", {"spec": _NODE_POOL}),
     _custom("Provisioner", "karpenter.sh", "v1alpha5", {"spec": _PROVISIONER}),
     _custom("EC2NodeClass", "karpenter.k8s.aws", "v1 v1beta1", {"spec": _NODE_CLASS}),
@@ -203,8 +201,7 @@ _OTHERS = (
 
 def listed_kinds() -> list[Listed]:
     """In the order in which they are written."""
-    read = [_of(kind) for kind in KINDS]
-    return read + [each for each in _OTHERS if all(each.resource != r.resource for r in read)]
+    return [*map(_of, KINDS), *_OTHERS]
 
 
 def nodes_keeping(annotations: Collection[str]) -> Callable[[Manifest], Manifest]:
@@ -216,13 +213,16 @@ def nodes_keeping(annotations: Collection[str]) -> Callable[[Manifest], Manifest
     return partial(selected, tree=joined(read_by(kind.shape), _ALSO["Node"], _OBJECT, own))
 
 
-def cni_variable(objects: Collection[Manifest], name: str) -> set[str]:
-    """Its values in trimmed pods and DaemonSets, where only aws-node's variables have any."""
-    specs: Any = (dig(each, "spec", "template", "spec") or each.get("spec") for each in objects)
-    return {
-        variable["value"]
-        for spec in specs
-        for container in dig(spec, "containers") or ()
-        for variable in container.get("env") or ()
-        if variable.get("name") == name and "value" in variable
-    }
+def has_variables(trimmed: Manifest) -> bool:
+    """Only aws-node's DaemonSet and pods have any values left."""
+    return any(_variables(trimmed))
+
+
+def cni_variable(trimmed: Iterable[Manifest], name: str) -> set[str]:
+    return {each["value"] for one in trimmed for each in _variables(one) if each["name"] == name}
+
+
+def _variables(trimmed: Manifest) -> Iterator[Manifest]:
+    spec = dig(trimmed, "spec", "template", "spec") or trimmed.get("spec")
+    for container in dig(spec, "containers") or ():
+        yield from (each for each in container.get("env") or () if "value" in each)

@@ -20,8 +20,11 @@ def write(header: Header, items: Iterable[object], format: Format) -> bytes:
     if format == "yaml":
         return b"apiVersion: v1\nkind: List\nitems:\n" + b"".join(_as_yaml(everything))
     # With one item on a line, a finding's line number is all that `sed -n` needs.
-    lines = b",\n".join(map(msgspec.json.encode, everything))
-    return b'{"apiVersion":"v1","kind":"List","items":[\n' + lines + b"\n]}\n"
+    parts: list[Any] = [b'{"apiVersion":"v1","kind":"List","items":[\n']
+    for item in everything:
+        parts += (item if isinstance(item, msgspec.Raw) else msgspec.json.encode(item), b",\n")
+    parts[-1] = b"\n]}\n"
+    return b"".join(parts)
 
 
 def _as_yaml(items: Iterable[object]) -> Iterable[bytes]:
@@ -37,4 +40,5 @@ def _as_yaml(items: Iterable[object]) -> Iterable[bytes]:
 
     Dumper.add_representer(str, text)
     for item in items:
-        yield yaml.dump([item], Dumper=Dumper, sort_keys=False, width=_UNFOLDED).encode()
+        plain = msgspec.json.decode(item) if isinstance(item, msgspec.Raw) else item
+        yield yaml.dump([plain], Dumper=Dumper, sort_keys=False, width=_UNFOLDED).encode()
