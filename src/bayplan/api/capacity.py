@@ -1,5 +1,6 @@
 """`capacity`."""
 
+from bayplan.api.arguments import require_at_least
 from bayplan.model.capacity_results import Capacity
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
@@ -18,6 +19,7 @@ def capacity(
     namespace: str = "default",
     target_use: float | None = None,
     survive: str | None = None,
+    runs: int = 20,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> Capacity:
@@ -25,13 +27,16 @@ def capacity(
 
     `target_use` is the share of each group's allocatable CPU and memory that pods may request.
     `survive` is `zone` or `rack`: the nodes must hold everything after the loss of any one.
+    They must do so in each of up to `runs` seeded runs.
     """
+    require_at_least(1, runs=runs)
     if target_use is not None and not 0 < target_use <= 1:
         raise UsageError(f"target_use is a share above 0 and up to 1, not {target_use}")
     if survive is not None and survive not in DOMAINS:
         raise UsageError(f"survive takes zone or rack, not {survive!r}")
     if target is None:
-        return waived(fewest_nodes(cluster, Goal(target_use, survive), seed, progress), cluster)
+        goal = Goal(target_use, survive)
+        return waived(fewest_nodes(cluster, goal, seed, runs, progress), cluster)
     if target_use is not None or survive is not None:
         raise UsageError("--target-use and --survive size the nodes, and cannot go with a TARGET")
     wanted = parse_target(target, namespace)

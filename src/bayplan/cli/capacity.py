@@ -48,6 +48,7 @@ def capacity(
                 namespace=common.namespace,
                 target_use=target_use,
                 survive=survive,
+                runs=common.runs,
                 seed=common.seed,
                 progress=progress,
             )

@@ -88,6 +88,8 @@ class Nodes(Value, frozen=True, kw_only=True):
     """Draining the spare nodes is not enough: running pods had to be placed anew."""
     target_use: float | None
     survive: str | None
+    runs: int
+    """The answer holds in each of so many seeded runs."""
     searched_out: bool
     groups: tuple[GroupSize, ...]
 

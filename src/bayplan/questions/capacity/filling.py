@@ -5,17 +5,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
-from bayplan.model.frozen import EMPTY
 from bayplan.model.quantity import PODS
+from bayplan.questions.capacity.bulk import rows_in_bulk
 from bayplan.simulation.arrays import ALL_ROWS, Ints
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.controllers.stateful_set import StatefulSetController
 from bayplan.simulation.install import MOST_REPLICAS, Install
-from bayplan.simulation.scheduler.batch import Batch
 from bayplan.simulation.scheduler.cycle import Cycle
-from bayplan.simulation.scheduler.framework import Incoming
 from bayplan.simulation.state.pods import UNPLACED, SimPod
 
 MOST_SCORED = 5_000
@@ -89,7 +86,7 @@ def _pods_are_alike(controller: Controller) -> bool:
 
 
 def _fill_in_bulk(install: Install, controller: Controller) -> int:
-    """Scores settle only the order in which nodes fill, unless a quota ends it early."""
+    """Not where a quota ends it early, since the scores then decide which nodes are used."""
     state, cycle = install.state, next_cycle(install, controller)
     if cycle is None:
         return 0
@@ -98,11 +95,7 @@ def _fill_in_bulk(install: Install, controller: Controller) -> int:
     allowed = state.quotas.room(state.quotas.for_pod(incoming.template), total)
     if not MOST_SCORED < total <= min(allowed, MOST_REPLICAS):
         return 0
-    if cycle.domain_checks:
-        unscored = replace(incoming.profile, score_weights=EMPTY)
-        rows = Batch(Cycle(Incoming(incoming.pod, state, unscored))).rows(total)
-    else:
-        rows = np.repeat(np.arange(len(room)), room).tolist()
+    rows = rows_in_bulk(cycle, room)
     controller.scale(len(controller.pods) + len(rows))
     if isinstance(controller, StatefulSetController):
         pods = controller.create_named(controller.missing_names()[: len(rows)])

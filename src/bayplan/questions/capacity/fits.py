@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayplan.model.names import HOSTNAME
 from bayplan.model.nodes import Node
 from bayplan.model.quantity import PODS
 from bayplan.questions.capacity.filling import room_by_node
@@ -50,10 +49,9 @@ class Fits:
 
     def _demand(self, kind: Kind, cycle: Cycle) -> Demand:
         room = room_by_node(cycle)[self._rows]
-        if _is_alone_on_its_node(cycle):
-            room = np.where(
-                cycle.incoming.nodes.domains(HOSTNAME).has_label[self._rows], room > 0, room
-            )
+        for key in _keys_kept_apart(cycle):
+            has_label = cycle.incoming.nodes.domains(key).has_label[self._rows]
+            room = np.where(has_label, room > 0, room)
         counted = (
             each for check in cycle.checks if isinstance(check, NoRoom) for each in check.demands
         )
@@ -62,10 +60,9 @@ class Fits:
         return Demand(kind.owner, kind.pods, requests, pools, int(room.max(initial=0)))
 
 
-def _is_alone_on_its_node(cycle: Cycle) -> bool:
-    shape = cycle.incoming.shape
-    return "InterPodAffinity" in cycle.incoming.profile.filters and any(
-        (term.kind, term.topology_key, term.weight) == ("anti-affinity", HOSTNAME, 0)
-        and term.targets.includes(shape)
-        for term in shape.terms
-    )
+def _keys_kept_apart(cycle: Cycle) -> list[str]:
+    """Pods that must not share a domain cannot share a node that is in one."""
+    shape, filters = cycle.incoming.shape, cycle.incoming.profile.filters
+    terms = shape.terms if "InterPodAffinity" in filters else ()
+    required = (term for term in terms if term.kind == "anti-affinity" and not term.weight)
+    return [term.topology_key for term in required if term.targets.includes(shape)]

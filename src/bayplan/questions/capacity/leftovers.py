@@ -31,7 +31,7 @@ def leftovers(trials: Trials, chosen: Trial) -> Iterator[Finding]:
 
 def _of_pods(trials: Trials, chosen: Trial) -> list[Finding]:
     stage = trials.stage
-    with trials.on(chosen.sizes, afresh=chosen.afresh):
+    with trials.on(chosen.setup):
         found = [_unplaceable(stage, owner, count) for owner, count in chosen.missing.items()]
         lost, rows = chosen.after_loss - chosen.missing, trials.losses()
         for domain in dict.fromkeys(chosen.worst_loss[owner] for owner in lost):

@@ -26,14 +26,16 @@ from bayplan.simulation.autoscaler import Autoscaler
 PLACEMENTS = 1_000_000
 
 
-def fewest_nodes(cluster: Cluster, goal: Goal, seed: int, progress: Progress) -> Capacity:
+def fewest_nodes(
+    cluster: Cluster, goal: Goal, seed: int, runs: int, progress: Progress
+) -> Capacity:
     stage = Stage(cluster, seed)
     pools = pools_of(stage, _chosen_by_karpenter(stage))
     if not pools:
         raise UsageError("the input has no nodes to size; add --nodes 3:m5.large, or a dump")
     fits = Fits(stage, pools)
     _refuse_a_hopeless_goal(goal, fits, pools)
-    trials, numbers = Trials(stage, pools, goal, Budget(PLACEMENTS)), count(1)
+    trials, numbers = Trials(stage, pools, goal, Budget(PLACEMENTS), runs), count(1)
     search = Search(trials, fits, lambda: progress(f"placing every pod, try {next(numbers)}", 0, 1))
     ample = search.grow()
     # A target that more nodes do not reach is no condition, and so proves nothing.
@@ -51,7 +53,8 @@ def fewest_nodes(cluster: Cluster, goal: Goal, seed: int, progress: Progress) ->
         pods=trials.pods,
         unplaceable=chosen.missing.total(),
         unrecovered=(chosen.after_loss - chosen.missing).total(),
-        afresh=chosen.afresh,
+        afresh=chosen.setup.afresh,
+        runs=len(trials.seeds),
         target_use=goal.use,
         survive=goal.survive,
         searched_out=search.searched_out,
@@ -122,7 +125,8 @@ def _assumptions(trials: Trials, answer: Nodes, chosen: Trial) -> Iterator[str]:
     stage, pools, goal = trials.stage, trials.pools, trials.goal
     cluster = stage.install.cluster
     yield (
-        "Pods are placed in one seeded run, in the order of a plan. No room is kept for updates"
+        f"Pods are placed in the order of a plan, in {counted(answer.runs, 'seeded run')}. "
+        "No room is kept for updates"
         f"{', or for HPAs to scale out' if cluster.autoscalers else ''}."
     )
     named = {group.name for group in cluster.node_groups}

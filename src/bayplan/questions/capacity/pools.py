@@ -1,19 +1,22 @@
 """The node groups whose sizes are searched, each with its nodes in the order of keeping them."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 from msgspec.structs import replace
 
 from bayplan.model.cluster import Cluster
-from bayplan.model.names import INSTANCE_TYPE
+from bayplan.model.frozen import EMPTY
+from bayplan.model.names import INSTANCE_TYPE, ZONE
 from bayplan.model.nodes import Node, NodeGroup, Taint
 from bayplan.model.quantity import CPU, GI, MEMORY, describe_units, is_extended
 from bayplan.questions.capacity.ceilings import most_nodes
 from bayplan.questions.capacity.stage import Stage
 from bayplan.simulation.growth import further_nodes
+from bayplan.simulation.scheduler.plugins.node_affinity import selected
 
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _NAMES_A_GROUP = re.compile(r"^node-role\.|(pool|node-?group|role)$|(^|/)group$")
@@ -73,6 +76,7 @@ def pools_of(stage: Stage, chosen: Sequence[Node]) -> list[Pool]:
     strays = [node for nodes in by_group.values() for node in nodes]
     groups += _made_up_groups(strays, cluster)
     pools, taken = [], Counter[str | None]()
+    taken.subtract(dict.fromkeys(_zones_called_for(stage), len(groups)))
     for group, nodes in groups:
         pool = _pool(group, nodes, pinned, [n for n in chosen if n.group == group.name], taken)
         # The count in `--nodes` is a proposal, not a limit.
@@ -80,6 +84,19 @@ def pools_of(stage: Stage, chosen: Sequence[Node]) -> list[Pool]:
             pool.most = most_nodes(pool.group, nodes, cluster)
         pools.append(pool)
     return [pool for pool in pools if pool.members or pool.retired or pool.group.templates]
+
+
+def _zones_called_for(stage: Stage) -> set[str | None]:
+    """Those to which a volume or a node selector ties some pod. A small pool starts in them."""
+    cluster, nodes = stage.install.cluster, stage.state.nodes
+    templates = (each.workload.template for each in stage.controllers)
+    rules = {(each.node_selector, each.node_affinity.required) for each in templates}
+    rules |= {(EMPTY, volume.node_affinity) for volume in cluster.storage.volumes}
+    zones = nodes.domains(ZONE)
+    reached = (np.unique(zones.codes[selected(nodes, *rule)]).tolist() for rule in rules)
+    return {
+        zones.values[codes[0]] for codes in reached if len(codes) == 1 and codes != [zones.absent]
+    }
 
 
 def _pool(
@@ -110,22 +127,22 @@ def _evenly(
     nodes: list[Node], before: list[Node], taken: Mapping[str | None, int]
 ) -> Iterator[Node]:
     """Even over zones and racks, as Auto Scaling keeps a group; within those, the largest first."""
-    queues = defaultdict(list)
-    for node in sorted(nodes[::-1], key=size_of):
+    queues: defaultdict[tuple[str | None, str | None], deque[Node]] = defaultdict(deque)
+    for node in sorted(nodes, key=size_of, reverse=True):
         queues[node.zone, node.rack].append(node)
     in_zone = Counter(node.zone for node in before)
     in_rack = Counter((node.zone, node.rack) for node in before)
     order = {place: index for index, place in enumerate(sorted(queues, key=str))}
 
     def turn(place: tuple[str | None, str | None]) -> tuple[int, ...]:
-        larger = (-amount for amount in size_of(queues[place][-1]))
+        larger = (-amount for amount in size_of(queues[place][0]))
         return (in_zone[place[0]], in_rack[place], *larger, taken[place[0]], order[place])
 
     while queues:
         place = min(queues, key=turn)
         in_zone[place[0]] += 1
         in_rack[place] += 1
-        yield queues[place].pop()
+        yield queues[place].popleft()
         if not queues[place]:
             del queues[place]
 
@@ -153,11 +170,11 @@ def _lasting_taints(node: Node) -> tuple[Taint, ...]:
 def _made_up_groups(nodes: list[Node], cluster: Cluster) -> Iterator[tuple[NodeGroup, list[Node]]]:
     """Nodes of one size, with the same taints, devices and labels that matter."""
     keys = {key for node in nodes for key in node.labels}
-    selected = _selected_keys(cluster)
+    in_rules = _selected_keys(cluster)
     telling = [
         key
         for key in sorted(keys - {INSTANCE_TYPE})
-        if (key in selected or _NAMES_A_GROUP.search(key)) and not _OF_A_PLACE.search(key)
+        if (key in in_rules or _NAMES_A_GROUP.search(key)) and not _OF_A_PLACE.search(key)
         if len({node.labels.get(key) for node in nodes}) > 1 or _NAMES_A_GROUP.search(key)
     ]
     alike: defaultdict[tuple[Hashable, ...], list[Node]] = defaultdict(list)

@@ -9,7 +9,7 @@ from bayplan.model.rollout_results import Placement
 from bayplan.model.spelling import listed
 from bayplan.questions.capacity.autoscaled import with_autoscalers
 from bayplan.questions.capacity.counting import Count, count_more
-from bayplan.questions.capacity.filling import placed_by_row
+from bayplan.questions.capacity.filling import next_cycle, placed_by_row, room_by_node
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.study import Study, in_order, is_complete
 from bayplan.questions.targets import Target, not_found
@@ -93,7 +93,12 @@ def _assumptions(
     if hard_rules + len(template.pod_anti_affinity.required) > 1:
         yield "Its rules interact, so in another order more or fewer pods may fit."
     if count.stop is None:
-        yield "Counting was cut short, for speed. More may fit."
+        with study.state.journal.trial():
+            cycle = next_cycle(study.install, controller)
+            most = (
+                f" The nodes have room for {room_by_node(cycle).sum():,} at most." if cycle else ""
+            )
+        yield f"Counting was cut short, for speed, so more may fit.{most}"
     if network := study.cluster.network:
         yield "Addresses follow the VPC CNI's source; the model has not been run against AWS."
         yield from network.assumptions

@@ -9,6 +9,7 @@ from bayplan.questions.capacity.trials import Sizes, Trial, Trials
 from bayplan.simulation.growth import MOST_ADDED_NODES
 
 _MOST_TRIED_ONE_BY_ONE = 6
+_MOST_NODES_TO_GROW_SINGLY = 200
 
 
 class Search:
@@ -38,17 +39,18 @@ class Search:
 
     def _ways_to_grow(self, trial: Trial) -> list[Sizes]:
         """Doubling all that could help; or, as new nodes can also harm a spread, each alone."""
-        owners = trial.missing + trial.after_loss
-        helping = {i for each in self._fits.demands if each.owner in owners for i in each.pools}
+        demands = (each for each in self._fits.demands if each.owner in trial.wanting)
+        helping = {index for each in demands for index in each.pools}
         helping.update(index for index, excess in enumerate(trial.excess) if excess)
         if trial.without_address:
             helping.update(index for each in self._fits.demands for index in each.pools)
-        choices = [helping, *({index} for index in sorted(helping) if len(helping) > 1)]
+        alone = sorted(helping) if sum(trial.sizes) <= _MOST_NODES_TO_GROW_SINGLY else []
+        choices = [helping, *({index} for index in alone)]
         grown = (
             tuple(self._doubled(i, n) if i in chosen else n for i, n in enumerate(trial.sizes))
             for chosen in choices
         )
-        return [sizes for sizes in grown if sizes != trial.sizes]
+        return [sizes for sizes in dict.fromkeys(grown) if sizes != trial.sizes]
 
     def _doubled(self, index: int, size: int) -> int:
         """By a node in each of its zones and racks at least, wherever the need is."""

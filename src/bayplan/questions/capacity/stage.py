@@ -111,6 +111,20 @@ class Stage:
         self.state.remove_node(*rows)
         return self.place()
 
+    def could_use_nodes(self, *, zone_is_lost: bool) -> set[str]:
+        """The owners of Pending pods, less those whose volumes all lie in the lost zone."""
+        pending = {each.id: each.pending for each in self.controllers}
+        pending[UNOWNED] = [pod for pod in self.unowned if pod.row == UNPLACED]
+        return {
+            owner
+            for owner, pods in pending.items()
+            if any(not (zone_is_lost and self._is_cut_off(pod)) for pod in pods)
+        }
+
+    def _is_cut_off(self, pod: SimPod) -> bool:
+        volumes = filter(None, map(self.state.volumes.volume_of, self.state.claims_of(pod)))
+        return not all(self.state.nodes.matching(each.node_affinity).any() for each in volumes)
+
     def kinds(self) -> list[Kind]:
         """Of the pods that the scheduler is to place."""
         counts: defaultdict[tuple[str, Shape], int] = defaultdict(int)

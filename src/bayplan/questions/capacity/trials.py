@@ -11,29 +11,43 @@ from bayplan.questions.capacity.goal import Goal
 from bayplan.questions.capacity.pools import Pool
 from bayplan.questions.capacity.stage import Stage
 from bayplan.questions.capacity.stops import without_address
+from bayplan.questions.rollout.rehearsal import run_seed
 from bayplan.simulation.chooser import SeededChooser
 
 Sizes = tuple[int, ...]
 """A count for each pool."""
 
-_LEAST_COST = 200
+_SAMPLED_PLACEMENTS = 3_000
+"""For one choice of sizes."""
+_COST_OF_A_WORKLOAD = 30
+
+
+class Setup(NamedTuple):
+    sizes: Sizes
+    afresh: bool
+    """Pods that run on the kept nodes are placed anew as well."""
+    seed: int
 
 
 class Trial(NamedTuple):
-    sizes: Sizes
-    afresh: bool
-    """Pods that run on the kept nodes were placed anew as well."""
+    setup: Setup
     missing: Counter[str]
     """Pods without a node, by owner."""
     after_loss: Counter[str]
     """The most that any one loss leaves without."""
     worst_loss: dict[str, str]
     """By owner, the domain whose loss does that."""
+    wanting: set[str]
+    """The owners of missing pods that more nodes might help."""
     without_address: int
     use: list[tuple[float, float]]
     """By pool, of CPU and of memory."""
     excess: list[float]
     """By pool, how far its use is above the target."""
+
+    @property
+    def sizes(self) -> Sizes:
+        return self.setup.sizes
 
     @property
     def shortfall(self) -> tuple[float, ...]:
@@ -50,40 +64,56 @@ class Trial(NamedTuple):
 
 
 class Trials:
-    def __init__(self, stage: Stage, pools: Sequence[Pool], goal: Goal, budget: Budget) -> None:
+    def __init__(
+        self, stage: Stage, pools: Sequence[Pool], goal: Goal, budget: Budget, runs: int
+    ) -> None:
         self.stage, self.pools, self.goal, self.budget = stage, pools, goal, budget
         self.pods = len(stage.unowned) + sum(each.wanted for each in stage.controllers)
+        self._cost = self.pods + _COST_OF_A_WORKLOAD * len(stage.controllers)
+        runs = min(runs, max(_SAMPLED_PLACEMENTS // (self._cost + len(stage.state.nodes) + 1), 1))
+        self.seeds = [stage.seed, *(run_seed(stage.seed, run) for run in range(1, runs))]
         self._row_of = stage.state.nodes.row_of
 
     @contextmanager
-    def on(self, sizes: Sizes, *, afresh: bool) -> Iterator[Counter[str]]:
+    def on(self, setup: Setup) -> Iterator[Counter[str]]:
         """The state with the pods placed, and those that are not."""
+        sizes, afresh, seed = setup
         stage, chosen = self.stage, list(zip(self.pools, sizes, strict=True))
         kept = {self._row_of[node.name] for pool, n in chosen for node in pool.members[:n]}
-        with stage.state.branch(SeededChooser(stage.seed)):
+        with stage.state.branch(SeededChooser(seed)):
             stage.use_nodes(kept, [node for pool, n in chosen for node in pool.added(n)])
-            self.budget.spend(max(self.pods + sum(sizes), _LEAST_COST))
+            self.budget.spend(self._cost + sum(sizes))
             if not afresh:
                 stage.put_back()
             yield stage.place()
 
     def run(self, sizes: Sizes, to_match: Trial | None = None) -> Trial:
         """Running pods stay where they can, unless placing them all anew does better."""
-        trial = self._run(sizes, to_match, afresh=False)
+        trial = self._worst_run(sizes, to_match, afresh=False)
         will_do = trial.is_as_good_as(to_match) if to_match else not any(trial.shortfall)
         if will_do or not self.stage.homes:
             return trial
-        anew = self._run(sizes, to_match, afresh=True)
+        anew = self._worst_run(sizes, to_match, afresh=True)
         return anew if to_match or anew.shortfall < trial.shortfall else trial
 
-    def _run(self, sizes: Sizes, to_match: Trial | None, *, afresh: bool) -> Trial:
+    def _worst_run(self, sizes: Sizes, to_match: Trial | None, *, afresh: bool) -> Trial:
+        """On tight nodes the scheduler's ties decide, and a lucky run is no answer."""
+        trials = []
+        for seed in self.seeds:
+            trials.append(self._run(Setup(sizes, afresh, seed), to_match))
+            if to_match and not trials[-1].is_as_good_as(to_match):
+                return trials[-1]
+        return max(trials, key=lambda each: each.shortfall)
+
+    def _run(self, setup: Setup, to_match: Trial | None) -> Trial:
         """It stops short once it is worse than `to_match`."""
-        state = self.stage.state
-        with self.on(sizes, afresh=afresh) as missing:
+        state, sizes = self.stage.state, setup.sizes
+        with self.on(setup) as missing:
             use = [self._use(pool, size) for pool, size in zip(self.pools, sizes, strict=True)]
             excess = [max(round(max(each) - (self.goal.use or 1), 9), 0) for each in use]
             lacking = without_address(state.addresses())
-            trial = Trial(sizes, afresh, missing, Counter(), {}, lacking, use, excess)
+            wanting = self.stage.could_use_nodes(zone_is_lost=False) if missing else set()
+            trial = Trial(setup, missing, Counter(), {}, wanting, lacking, use, excess)
             for domain, rows in self.losses().items():
                 if to_match and not trial.is_as_good_as(to_match):
                     break
@@ -100,13 +130,16 @@ class Trials:
     def _after_losing(self, domain: str, rows: list[int], trial: Trial) -> Trial:
         state = self.stage.state
         moved = sum(len(state.pods_on[row]) for row in rows)
-        self.budget.spend(moved + len(state.nodes) + self.pods // 10)
+        self.budget.spend(moved + len(state.nodes) + self._cost // 4)
         with state.journal.trial():
             missing = self.stage.lose(rows)
+            is_zone = self.goal.survive == "zone"
+            wanting = self.stage.could_use_nodes(zone_is_lost=is_zone) if missing else set()
             lacking = without_address(state.addresses())
         return trial._replace(
             after_loss=trial.after_loss | missing,
             worst_loss=trial.worst_loss | dict.fromkeys(missing - trial.after_loss, domain),
+            wanting=trial.wanting | wanting,
             without_address=max(trial.without_address, lacking),
         )
 

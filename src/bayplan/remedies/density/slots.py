@@ -112,9 +112,7 @@ def _must_surge(workload: Workload) -> bool:
 def _is_slot(resource: str, cluster: Cluster) -> bool:
     """Any other extended resource may be a device, which a pod must not take for a mere count."""
     named_so = re.search(r"(\b|_)slots?(\b|_)", resource.rpartition("/")[2], re.IGNORECASE)
-    return is_extended(resource) and (
-        bool(named_so) or resource in getattr(cluster, "slot_resources", ())
-    )
+    return is_extended(resource) and (bool(named_so) or resource in cluster.slot_resources)
 
 
 def _advertised(baseline: Baseline) -> list[str]:

@@ -32,7 +32,7 @@ def steps_for(slots: Slots, workload: Workload, container: str) -> Iterator[Step
             "count the slots, and `bayplan controller` keeps them on new nodes."
         )
         yield Step("config", says, _config(slots.rules))
-    if slots.rules or slots.resource in getattr(slots.play.cluster, "slot_resources", ()):
+    if slots.rules or slots.resource in slots.play.cluster.slot_resources:
         says = f"Advertise {slots.resource} on the nodes"
         unless = "" if slots.rules else ", unless `bayplan controller` has"
         yield Step("nodes", f"{says}{unless}.", commands=tuple(_node_patches(slots, workload)))
