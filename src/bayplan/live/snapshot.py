@@ -7,6 +7,7 @@ from functools import partial
 
 import msgspec
 
+from bayplan.inputs.merge.other_kinds import dig
 from bayplan.inputs.merge.snapshots import Header, Unlisted
 from bayplan.inputs.network.variables import CLUSTER_NAME, ENI_CONFIG_ANNOTATION
 from bayplan.live import snapshot_kinds
@@ -85,10 +86,10 @@ def _server_version(client: Client) -> str:
 
 def _served_versions(client: Client) -> set[str] | None:
     """None if it is withheld."""
-    groups = _if_allowed(client, "/apis").get("groups")
-    if not groups:
-        return None
-    return {"v1", *(each["groupVersion"] for group in groups for each in group["versions"])}
+    groups = _if_allowed(client, "/apis").get("groups") or ()
+    versions = (each for group in groups for each in dig(group, "versions") or ())
+    served = {str(dig(each, "groupVersion")) for each in versions}
+    return served | {"v1"} if served else None
 
 
 def _if_allowed(client: Client, path: str) -> Manifest:
