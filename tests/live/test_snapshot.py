@@ -9,7 +9,7 @@ import yaml
 
 import bayplan
 from bayplan.live.snapshot_kinds import listed_kinds
-from tests.builders import budget, deployment, dumped, manifest, running, zoned
+from tests.builders import budget, deployment, dumped, manifest, running, service, zoned
 from tests.cli.command import run
 from tests.live.fake_server import TOKEN, FakeServer, refusing, silent
 
@@ -23,6 +23,7 @@ def server(tmp_path, monkeypatch):
     web = deployment("web", 2, namespace="default", cpu="1")
     pods = [running(f"web-{n}", n, owner=web, app="web", cpu="1") for n in ("a1", "b1")]
     objects = [*zoned("a1", "b1"), web, budget("web", "web", maxUnavailable=1), *pods]
+    objects.append(service("web", "web"))
     with FakeServer(*map(dumped, objects)) as server:
         monkeypatch.setenv("KUBECONFIG", str(server.kubeconfig(tmp_path)))
         yield server
@@ -62,8 +63,8 @@ def test_paths_are_applied_over_the_live_cluster(server):
 @pytest.mark.parametrize(
     "command",
     [
-        *(["plan"], ["ips"], ["outage"], ["drain"], ["capacity"], ["rebalance"]),
-        *(["explain", "deploy/web"], ["rollout", "deploy/web"]),
+        *(["plan"], ["ips"], ["outage"], ["drain"], ["capacity"], ["fix"], ["rebalance"]),
+        *(["explain", "deploy/web"], ["rollout", "deploy/web"], ["route", "svc/web"]),
     ],
     ids=lambda command: command[0],
 )

@@ -76,6 +76,7 @@ def without(role, name, *resources):
         ["ips"],
         ["rollout", "deploy/web", "-n", "shop"],
         ["outage"],
+        ["route", "svc/web", "-n", "shop"],
         ["drain", "--node", "a1"],
     ],
     ids=lambda command: command[0],
