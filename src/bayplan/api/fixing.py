@@ -1,5 +1,70 @@
 """`fix`."""
 
+from collections.abc import Sequence
+from typing import BinaryIO
 
-def fix() -> None:
-    raise NotImplementedError
+from bayplan.api.arguments import as_list, require_at_least
+from bayplan.api.loading import as_inputs
+from bayplan.model.codes import CODES
+from bayplan.model.errors import UsageError
+from bayplan.model.fix_results import Fix
+from bayplan.model.source import Input
+from bayplan.model.spelling import nearest
+from bayplan.questions.study import Progress, quietly
+from bayplan.questions.targets import parse_target
+from bayplan.remedies.edits.workspace import Workspace
+from bayplan.remedies.fixing import Fixer
+from bayplan.remedies.trial import Terms, Trial
+
+
+def fix(
+    paths: Input | Sequence[Input],
+    *,
+    write: bool = False,
+    only: str | Sequence[str] = (),
+    allow_weaker: bool = False,
+    namespace: str = "default",
+    nodes: str | Sequence[str] = (),
+    cni: str | Sequence[str] = (),
+    subnets: str | Sequence[str] = (),
+    kubernetes_version: str | None = None,
+    stdin: BinaryIO | None = None,
+    max_memory: float | None = None,
+    max_cpu: float | None = None,
+    runs: int = 20,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Fix:
+    """Finds the smallest changes that cure findings and add no error. `write` makes them.
+
+    It takes paths, not a Cluster, since it edits their text. `only` holds finding codes and
+    objects, such as `deploy/web` or `deployment/shop/*`. A change that gives up a protection is
+    chosen only with `allow_weaker`. The other arguments are as for `load` and `plan`.
+    """
+    require_at_least(1, runs=runs)
+    wanted = [_pattern(each, namespace) for each in as_list(only)]
+    workspace = Workspace.open(
+        as_inputs(paths),
+        stdin=stdin,
+        namespace=namespace,
+        nodes=as_list(nodes),
+        cni=as_list(cni),
+        subnets=as_list(subnets),
+        kubernetes_version=kubernetes_version,
+    )
+    start = Trial(workspace, Terms(seed, runs, max_memory, max_cpu))
+    return Fixer(start, wanted, allow_weaker=allow_weaker, progress=progress).run(write=write)
+
+
+def _pattern(text: str, namespace: str) -> str:
+    if "/" not in text:
+        if text not in CODES:
+            guess = nearest(text, CODES)
+            hint = f"did you mean {guess}?" if guess else "give a code, or an object as KIND/NAME"
+            raise UsageError(f"no finding has the code {text!r}; {hint}")
+        return text
+    try:
+        return parse_target(text, namespace).id
+    except UsageError:
+        kind, _, name = text.partition("/")
+        return f"poddisruptionbudget/{namespace}/{name}" if kind == "pdb" else text

@@ -23,6 +23,8 @@ class Candidate(NamedTuple):
     """What it costs, as whole sentences."""
     weakens: bool = False
     """It gives up some protection that the user asked for, so it is never chosen unasked."""
+    optional: bool = False
+    """Only the owner can judge it, as with one more replica. It is offered, and never chosen."""
     added_nodes: int = 0
     """Nodes cost money, so any change of text ranks before one that adds them."""
     steps: tuple[str, ...] = ()
@@ -30,6 +32,16 @@ class Candidate(NamedTuple):
     trial_options: tuple[tuple[str, Any], ...] = ()
     """Arguments of `load` that stand for the steps while the candidate is checked. Such a
     candidate is offered, and never written."""
+
+    @property
+    def size(self) -> int:
+        """How many values it sets or removes."""
+        return sum(_leaves(edit.value) for edit in self.edits) + len(self.steps)
+
+
+def _leaves(value: Any) -> int:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return max(sum(map(_leaves, items)), 1)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Lines, paragraphs and tables, coloured and wrapped only when a terminal is reading."""
 
+import io
+import re
 import shutil
 import textwrap
 from collections.abc import Callable, Sequence
@@ -12,6 +14,7 @@ T = TypeVar("T")
 
 _WIDEST_PARAGRAPH = 110
 _MOST_ROWS = 15
+_DRIVES_A_TERMINAL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 class Styled(NamedTuple):
@@ -29,6 +32,7 @@ class Page:
         self._stream = stream
         self._on_terminal = stream.isatty()
         self._lines: list[list[Styled]] = []
+        self._exact_ending = b""
 
     def line(self, *spans: Span) -> None:
         self._lines.append([_styled(span) for span in spans])
@@ -55,6 +59,15 @@ class Page:
             columns = zip(row, align, widths, strict=True)
             self._lines.append([Styled(f"  {c.text:{how}{w}}", c.style) for c, how, w in columns])
 
+    def end_with(self, text: str, style_of: Callable[[str], str]) -> None:
+        """For what a program may read, such as a diff: in a pipe it keeps every byte."""
+        is_a_pipe = not self._on_terminal and isinstance(self._stream, io.TextIOWrapper)
+        if is_a_pipe and not _DRIVES_A_TERMINAL.search(text):
+            self._exact_ending = text.encode("utf-8", "surrogateescape")
+            return
+        for line in text.removesuffix("\n").split("\n"):
+            self.line(Styled(line.removesuffix("\r").expandtabs(), style_of(line)))
+
     def first_rows(self, rows: Sequence[T], urgency: Callable[[T], Any]) -> tuple[Sequence[T], int]:
         """All in their order if they are few, or else the most urgent; and how many are hidden."""
         if self.verbose or len(rows) <= _MOST_ROWS:
@@ -74,6 +87,9 @@ class Page:
         self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
         # Here and not at exit, where a closed pipe would be reported as an error.
         self._stream.flush()
+        if self._exact_ending and isinstance(self._stream, io.TextIOWrapper):
+            self._stream.buffer.write(self._exact_ending)
+            self._stream.flush()
 
     def _print_in_colour(self) -> None:
         from rich.console import Console

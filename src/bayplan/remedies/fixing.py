@@ -1,0 +1,159 @@
+"""`fix`: takes the findings from the gravest down, and keeps each change that is checked to work.
+
+It ends only when no finding that is left has such a change, so a second run proposes nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from bayplan.model.errors import BayplanError
+from bayplan.model.findings import Finding
+from bayplan.model.fix_results import Fix, Treatment
+from bayplan.questions.study import Progress
+from bayplan.remedies.candidate import Candidate
+from bayplan.remedies.catalog import candidates_for
+from bayplan.remedies.overload import comparison_of
+from bayplan.remedies.treatment import Checked, Doctor, gravity
+from bayplan.remedies.trial import Trial, cured, identity
+
+MOST_ONE_BY_ONE = 6
+"""With more findings than this, changes to different objects are checked together."""
+MOST_PODS_FOR_ALTERNATIVES = 300
+_NOTES_WORTH_FIXING = ("idle-rule", "unknown-domain")
+
+
+class Fixer:
+    def __init__(
+        self, start: Trial, only: Sequence[str], *, allow_weaker: bool, progress: Progress
+    ) -> None:
+        self._start = self._now = start
+        self._only = only
+        self._progress = progress
+        pods = sum(each.replicas for each in start.plan.workloads)
+        self._is_small = pods <= MOST_PODS_FOR_ALTERNATIVES and len(self._open()) <= MOST_ONE_BY_ONE
+        self._doctor = Doctor(allow_weaker=allow_weaker, with_alternatives=self._is_small)
+        self._fixed: list[Treatment] = []
+        self._checked_together = False
+
+    def _open(self) -> list[Finding]:
+        found = (
+            f for f in self._now.findings if f.severity != "note" or f.code in _NOTES_WORTH_FIXING
+        )
+        return sorted(filter(self._is_wanted, found), key=gravity)
+
+    def _is_wanted(self, finding: Finding) -> bool:
+        names = (finding.code, finding.object)
+        return not self._only or any(fnmatchcase(n, each) for each in self._only for n in names)
+
+    def run(self, *, write: bool) -> Fix:
+        while len(self._open()) > MOST_ONE_BY_ONE and self._treat_together():
+            self._checked_together = True
+        unfixed = self._treat_one_by_one()
+        workspace = self._now.workspace
+        overloading = (
+            each.finding.object for each in unfixed if each.finding.code == "node-overload"
+        )
+        comparisons = tuple(
+            filter(None, (comparison_of(self._now.study, each) for each in overloading))
+        )
+        written = write and bool(workspace.write())
+        plan = self._standing(written).plan
+        return Fix(
+            complete=plan.complete,
+            kubernetes_version=plan.kubernetes_version,
+            assumptions=(*plan.assumptions, *self._assumptions()),
+            findings=plan.findings,
+            waived=plan.waived,
+            fixed=tuple(self._fixed),
+            unfixed=tuple(unfixed),
+            pods_per_node=comparisons,
+            diff=workspace.diff(),
+            files=workspace.files(),
+            written=written,
+            patches=workspace.patches(),
+        )
+
+    def _standing(self, written: bool) -> Trial:
+        """A patch is only printed, so what it would cure is not cured yet."""
+        return self._now if written and not self._now.workspace.patches() else self._start
+
+    def _treat_one_by_one(self) -> list[Treatment]:
+        """Returns what was tried for the findings that are left, all against the final input."""
+        while True:
+            unfixed: list[Treatment] = []
+            changed = False
+            for earlier in (findings := self._open()):
+                self._progress("checking changes", findings.index(earlier), len(findings))
+                if (finding := self._as_it_is_now(earlier)) is None:
+                    continue
+                treatment, trial = self._doctor.treat(self._now, finding)
+                if trial is None:
+                    unfixed.append(treatment)
+                else:
+                    self._fixed.append(treatment)
+                    self._now, changed = trial, True
+            if not changed:
+                return unfixed
+
+    def _as_it_is_now(self, finding: Finding) -> Finding | None:
+        """Lines move as changes are made, and one change may cure several findings."""
+        return next((each for each in self._open() if identity(each) == identity(finding)), None)
+
+    def _treat_together(self) -> bool:
+        """Makes the smallest change for many findings at once, less those that fail the check."""
+        batch = dict(self._first_choices())
+        while len(batch) > 1:
+            self._progress("checking changes together", 0, len(batch))
+            edits = tuple(edit for candidate in batch.values() for edit in candidate.edits)
+            try:
+                trial = self._now.after(Candidate("", edits, ""))
+                gone, new = cured(self._now, trial, batch), trial.new_since(self._now)
+            except BayplanError:
+                return False
+            checked = {
+                f: Checked(batch[f], trial, [n for n in new if n.object == f.object]) for f in gone
+            }
+            good = [
+                finding
+                for finding, each in checked.items()
+                if not self._doctor.objection(finding, each)
+                and all(warning.severity == "warning" for warning in each.new_warnings)
+            ]
+            if len(good) < len(batch):
+                batch = {finding: batch[finding] for finding in good}
+                continue
+            # What befalls an object that was not changed cannot be laid to any one change.
+            if trial.harm_since(self._now) or {n.object for n in new} - {f.object for f in batch}:
+                return False
+            for finding, each in checked.items():
+                option = self._doctor.option(finding, each, with_diff=False)
+                self._fixed.append(Treatment(finding=finding, chosen=option))
+            self._now = trial
+            return True
+        return False
+
+    def _first_choices(self) -> Iterator[tuple[Finding, Candidate]]:
+        taken: set[str] = set()
+        for finding in self._open():
+            case = self._now.case(finding)
+            for candidate in (
+                () if finding.object in taken else candidates_for(case, nodes_too=False)
+            ):
+                is_its_own = all(edit.id == finding.object for edit in candidate.edits)
+                if is_its_own and not self._doctor.held_back_because(candidate):
+                    taken.add(finding.object)
+                    yield finding, candidate
+                    break
+
+    def _assumptions(self) -> Iterator[str]:
+        yield (
+            "Each change was checked by asking every question again with the same seed, on top of "
+            "the changes before it."
+        )
+        if self._checked_together:
+            yield "For speed, changes to different objects were checked together."
+        if not self._is_small:
+            yield (
+                "For speed, only the first change that works is sought for each finding. --only "
+                "OBJECT narrows the work."
+            )

@@ -1,0 +1,1 @@
+"""Remedies that change a workload, or what selects its pods."""

@@ -1,0 +1,72 @@
+"""Where things are in a workload's manifest, and edits to it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bayplan.inputs.documents import FieldPath
+from bayplan.model.workloads import Workload
+from bayplan.remedies.candidate import Case
+from bayplan.remedies.edits.edit import Edit
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+SPREAD = "topologySpreadConstraints"
+
+_POD_SPECS: dict[str, FieldPath] = {
+    "Pod": ("spec",),
+    "CronJob": ("spec", "jobTemplate", "spec", "template", "spec"),
+}
+
+Rule = tuple[FieldPath, dict[str, Any]]
+"""A path below the pod's spec, and what is written there."""
+
+
+class Manifest:
+    def __init__(self, case: Case, workload: Workload) -> None:
+        self.workload = workload
+        self._pod_spec = _POD_SPECS.get(workload.kind, ("spec", "template", "spec"))
+        self._written = case.written(workload.source, workload.id, self._pod_spec)
+
+    @classmethod
+    def of(cls, case: Case) -> "list[Manifest]":
+        """That of the finding's workload, if it names one that the input spells out."""
+        found = [cls(case, case.workload)] if case.workload else []
+        return [each for each in found if isinstance(each._written, dict)]
+
+    def at(self, *path: str | int) -> Any:
+        data = self._written
+        for step in path:
+            data = data.get(step) if isinstance(data, dict) else None
+        return data
+
+    def rules(self, *path: str) -> list[Rule]:
+        items = self.at(*path)
+        listed = enumerate(items if isinstance(items, list) else ())
+        return [((*path, n), item) for n, item in listed if isinstance(item, dict)]
+
+    def hard_spread(self) -> list[Rule]:
+        return [r for r in self.rules(SPREAD) if r[1].get("whenUnsatisfiable") == "DoNotSchedule"]
+
+    def pod_affinity_terms(self, kind: str) -> Iterator[Rule]:
+        yield from self.rules("affinity", kind, REQUIRED)
+        for path, weighted in self.rules("affinity", kind, PREFERRED):
+            if isinstance(term := weighted.get("podAffinityTerm"), dict):
+                yield (*path, "podAffinityTerm"), term
+
+    def own_selector(self) -> dict[str, Any] | None:
+        """A labelSelector for its own pods."""
+        labels, selector = self.workload.template.labels, self.workload.selector
+        keys = [each.key for each in selector.requirements] if selector else []
+        chosen = {key: labels[key] for key in keys if key in labels} or dict(labels)
+        return {"matchLabels": chosen} if chosen else None
+
+    def set(self, path: FieldPath, value: Any) -> Edit:
+        """Below the pod's spec."""
+        return self.set_own((*self._pod_spec, *path), value)
+
+    def append(self, path: tuple[str, ...], item: Any) -> Edit:
+        count = len(self.at(*path) or ())
+        return self.set((*path, count), item) if count else self.set(path, [item])
+
+    def set_own(self, path: FieldPath, value: Any) -> Edit:
+        return Edit(self.workload.source, path, value, self.workload.id)
