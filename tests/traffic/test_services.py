@@ -126,7 +126,7 @@ def test_pending_pods_are_not_reported_a_second_time_as_dropped_calls():
 @pytest.mark.parametrize(
     ("target", "options", "error"),
     [
-        ("svc/wbe", {}, "Did you mean service/default/web"),
+        ("svc/wbe", {}, "which has service/default/web"),
         ("svc/web", {"port": 81}, "has no port 81"),
         ("svc/web", {"external": True}, "no calls from outside"),
         ("svc/web", {"calls_from": "deploy/x"}, "not in the plan"),
