@@ -20,6 +20,7 @@ conformance: $(INSTALLED)
 recordings: $(INSTALLED)
 	$(BIN)/python -m tests.conformance.scheduler record tests/recordings
 	$(BIN)/python -m tests.conformance.rollouts record
+	$(BIN)/python -m tests.conformance.traffic record
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
