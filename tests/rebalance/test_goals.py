@@ -40,6 +40,12 @@ def test_without_even_only_the_nodes_over_the_limit_give_up_a_pod():
     assert reply.imbalances[0].before == "93.8% requested"
 
 
+def test_scarce_room_goes_to_the_fullest_nodes():
+    reply = rebalance(*big_pods(5, 5, 6, 6, 4, 3, 3), max_memory=0.7)
+
+    assert [move.from_ for move in reply.moves] == ["n3", "n4"]
+
+
 def test_the_loop_case_has_no_move_and_says_why():
     on = ["a1", "a2", "a3", "b1", "b1", "b2", "c1", "c2", "c2"]
 

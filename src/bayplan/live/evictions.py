@@ -83,7 +83,10 @@ class LiveMove:
         """Until the replacement is available and the old pod has gone, which frees its room."""
         deadline, ready_at = time.monotonic() + seconds + min_ready_seconds, None
         while True:
-            replacement, now = self._replacement(), time.monotonic()
+            if (now := time.monotonic()) >= deadline:
+                # The watch may be behind, and the last word should be on the pods as they are.
+                self._list()
+            replacement = self._replacement()
             is_ready = replacement is not None and _is_ready(replacement)
             ready_at = (ready_at or now) if is_ready else None
             due = ready_at + min_ready_seconds if ready_at else deadline

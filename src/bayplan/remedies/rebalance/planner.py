@@ -7,6 +7,8 @@ second run on the result would do.
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cache
+from heapq import heappop, heappush
+from itertools import islice
 
 import numpy as np
 
@@ -14,13 +16,14 @@ from bayplan.model.quantity import MEMORY
 from bayplan.questions.study import Progress
 from bayplan.remedies.rebalance.judge import Judge, Step
 from bayplan.remedies.rebalance.pins import Pins
-from bayplan.remedies.rebalance.rules.rule import Goal, Rule
+from bayplan.remedies.rebalance.rules.rule import Goal, Rule, Strength
 from bayplan.remedies.rebalance.rules.rulebook import Rulebook
 from bayplan.simulation.install import Install
 from bayplan.simulation.state.pods import SimPod
 
 _REFUSALS_IN_A_PASS = 3_000
 _FEWEST_REFUSALS_FOR_A_GOAL = 4
+_ORDER: dict[Strength, int] = {"hard": 0, "asked": 1, "preferred": 2}
 
 
 class Planner:
@@ -55,25 +58,29 @@ class Planner:
     def run(self, progress: Progress) -> None:
         taken = -1
         while taken < len(self.steps):
-            taken, unmet = len(self.steps), self.unmet()
-            for done, goal in enumerate(unmet):
-                progress("rebalance", done, len(unmet))
-                self._pursue(goal, self.patience(unmet))
+            taken = len(self.steps)
+            self._pass(progress)
 
-    def _pursue(self, goal: Goal, patience: int) -> None:
-        refused: set[Hashable] = set()
-        while goal.gap():
-            for pod in self.candidates(goal):
-                if kind_of(pod) in refused:
-                    continue
-                if isinstance(step := self.judge.step(pod, goal), Step):
-                    self.take(step)
-                    break
-                refused.add(kind_of(pod))
-                if len(refused) >= patience:
-                    return
-            else:
-                return
+    def _pass(self, progress: Progress) -> None:
+        """Room may be scarce, so of the overloaded nodes the fullest always has the next move."""
+        unmet = self.unmet()
+        patience, refused = self.patience(unmet), [set[Hashable]() for _ in unmet]
+        queue = sorted((_turn(goal), index) for index, goal in enumerate(unmet))
+        while queue:
+            progress("rebalance", len(unmet) - len(queue), len(unmet))
+            _, index = heappop(queue)
+            goal = unmet[index]
+            if goal.gap() and (step := self._next_step(goal, refused[index], patience)):
+                self.take(step)
+                heappush(queue, (_turn(goal), index))
+
+    def _next_step(self, goal: Goal, refused: set[Hashable], patience: int) -> Step | None:
+        untried = (pod for pod in self.candidates(goal) if kind_of(pod) not in refused)
+        for pod in islice(untried, patience - len(refused)):
+            if isinstance(step := self.judge.step(pod, goal), Step):
+                return step
+            refused.add(kind_of(pod))
+        return None
 
     def candidates(self, goal: Goal) -> Iterator[SimPod]:
         """The pods to try, the most promising first, and one of each kind."""
@@ -110,6 +117,11 @@ class Planner:
         is_alone = self.pins.controller_of(pod).wanted == 1
         of_workload = (is_alone, pod.shape.priority, pod.shape.load.get(MEMORY, 0))
         return *of_workload, pod.workload or "", pod in self._moved, pod.deletion_cost, pod.name
+
+
+def _turn(goal: Goal) -> tuple[int, bool, float]:
+    """Hard rules first, since a move for one may cost a preference. Shares relieve nodes too."""
+    return _ORDER[goal.strength], goal.fullness() > 0, -goal.fullness()
 
 
 def kind_of(pod: SimPod) -> Hashable:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 from bayplan.questions.budget import Budget
 from bayplan.questions.study import quietly
@@ -13,8 +14,15 @@ _MOST_MOVES = 12
 _MOST_GOALS = 16
 _VERDICTS = 2_000
 
-Outcome = tuple[int, int, int, int]
-"""Lower is better: unmet hard rules, unmet goals, evictions that they lack, evictions made."""
+
+class Outcome(NamedTuple):
+    """Lower is better."""
+
+    unmet_hard_rules: int
+    fullest_overload: float
+    unmet: int
+    evictions_lacking: int
+    evictions_made: int
 
 
 def best_plan(planner: Planner, starts: list[Start], mark: int) -> list[Step]:
@@ -36,12 +44,17 @@ class _Search:
 
     def _keep(self) -> None:
         self.best, self._outcome = list(self._planner.steps), self._outcome_now()
-        self._is_perfect = not self._outcome[1] and len(self.best) == lower_bound(self._starts)
+        self._is_perfect = not self._outcome.unmet and len(self.best) == lower_bound(self._starts)
 
     def _outcome_now(self) -> Outcome:
         unmet = self._planner.unmet()
-        hard = sum(goal.strength == "hard" for goal in unmet)
-        return hard, len(unmet), sum(goal.distance() for goal in unmet), len(self._planner.steps)
+        return Outcome(
+            sum(goal.strength == "hard" for goal in unmet),
+            max((goal.fullness() for goal in unmet), default=0),
+            len(unmet),
+            sum(goal.distance() for goal in unmet),
+            len(self._planner.steps),
+        )
 
     def explore(self) -> None:
         planner = self._planner
@@ -78,7 +91,7 @@ class _Search:
             return False
         self._reached[placement] = len(steps)
         at_least = len(steps) + max(start.goal.distance() for start in self._starts)
-        return bool(self._outcome[1]) or at_least < len(self.best)
+        return bool(self._outcome.unmet) or at_least < len(self.best)
 
     def _steps(self) -> Iterator[Step]:
         planner, taken = self._planner, set[Hashable]()

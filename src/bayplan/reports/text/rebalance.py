@@ -39,7 +39,9 @@ def _verdict(reply: Rebalance) -> str:
         return "Nothing to move, since every rule and limit is met"
     if not reply.moves:
         return "Nothing to move, since no eviction that was tried is sure to help"
-    bound = "the fewest possible" if reply.fewest else f"no plan needs under {reply.lower_bound:,}"
+    bound = (
+        "the fewest possible" if reply.fewest else f"any plan needs {reply.lower_bound:,} or more"
+    )
     return f"{counted(len(reply.moves), 'eviction')} ({bound}) would mend {mended}"
 
 

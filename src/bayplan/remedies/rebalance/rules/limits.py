@@ -96,9 +96,11 @@ class Overload(Goal):
             yield pod
             untried -= self._load(pod)
 
+    def fullness(self) -> float:
+        return self._requested() / int(self._ceiling.capacity[self.row])
+
     def standing(self) -> str:
-        percent = 100 * self._requested() / self._ceiling.capacity[self.row]
-        return f"{percent:.1f}% requested"
+        return f"{self.fullness():.1%} requested"
 
 
 def _fewest_to_make(amount: int, largest_first: list[int]) -> int:

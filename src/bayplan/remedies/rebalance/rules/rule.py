@@ -72,6 +72,10 @@ class Goal(Rule):
     def standing(self) -> str:
         """In a few words."""
 
+    def fullness(self) -> float:
+        """For a node's limit, the share of the node that is requested."""
+        return 0
+
     def evictions_since(self, gap: int, distance: int) -> int:
         """The fewest that could have brought it from those figures to where it is."""
         return max(distance - self.distance(), int(self.gap() < gap))

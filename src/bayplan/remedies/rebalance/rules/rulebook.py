@@ -25,7 +25,6 @@ from bayplan.simulation.state.indexes import SelectorIndex
 from bayplan.simulation.state.pods import Shape, SimPod, Term
 
 _WORDS = {HOSTNAME: "node", ZONE: "zone"}
-_ORDER: dict[Strength, int] = {"hard": 0, "asked": 1, "preferred": 2}
 
 
 class Rulebook:
@@ -47,8 +46,7 @@ class Rulebook:
         for shape in self._state.census.shapes.all:
             self._add_rules_of(shape)
         goals += (rule for rule in self._known.values() if _is_pursued(rule))
-        self.goals = sorted(goals, key=lambda g: (_ORDER[g.strength], g.title.object, g.title.what))
-        """Hard rules first, since a move for one may cost a preference."""
+        self.goals = sorted(goals, key=lambda goal: (goal.title.object, goal.title.what))
 
     def about(self, pod: SimPod) -> list[Rule]:
         shape = pod.shape
