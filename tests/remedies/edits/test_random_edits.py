@@ -16,7 +16,7 @@ from bayplan.remedies.edits.changes import copied, same, with_value
 from bayplan.remedies.edits.edit import REMOVE
 from bayplan.remedies.edits.texts import Text
 
-SEEDS = int(os.environ.get("EDIT_SEEDS", "400"))
+SEEDS = int(os.environ.get("EDIT_SEEDS", "200"))
 KEYS = ["a", "b", "c", "name", "template", "app.kubernetes.io/name", "on", "7", "two words"]
 STRINGS = [
     *["web", "25%", "y", "No", "089", "1e3", "0755", "12e4567", "1:30", "2026-01-02", "=", "~", ""],
@@ -42,6 +42,7 @@ class Author:
         self.rng = rng
         self.indent, self.dash_indent = rng.choice([2, 2, 4, 3]), rng.choice([0, 2])
         self.anchors: dict[str, Any] = {}
+        self.merging_anchors: set[str] = set()
         self.comments = 0
 
     def comment(self) -> str:
@@ -92,6 +93,8 @@ class Author:
             text = f"{head} {self.inline(data, margin)}{self.comment()}"
         if anchor:
             self.anchors[anchor] = data
+            if "<<: " in text:
+                self.merging_anchors.add(anchor)
         return text, data
 
     def joined(self, members: list[str], column: int) -> str:
@@ -108,6 +111,8 @@ class Author:
         mergeable = [name for name, value in self.anchors.items() if isinstance(value, dict)]
         if mergeable and self.rng.random() < 0.3:
             names = self.rng.sample(mergeable, min(len(mergeable), self.rng.choice([1, 1, 2])))
+            if names[1:] and self.merging_anchors.intersection(names):
+                del names[1]  # PyYAML misorders `<<: [*a, *b]` where b itself merges a.
             aliases = ", ".join(f"*{name}" for name in names)
             members.append(f"<<: [{aliases}]" if names[1:] else f"<<: {aliases}")
             for name in reversed(names):

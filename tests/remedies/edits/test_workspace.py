@@ -189,6 +189,16 @@ def test_a_new_strategy_for_a_dump_starts_no_rollout() -> None:
     assert (web.strategy.type, web.template_changed) == ("Recreate", False)
 
 
+def test_a_patch_never_carries_what_a_snapshot_masked() -> None:
+    objects, volumes = running(), ("spec", "template", "spec", "volumes")
+    masked = {"name": "a", "flexVolume": {"driver": "bayplan-left-out"}}
+    objects[-1]["spec"]["template"]["spec"]["volumes"] = [masked]
+    space = Workspace.open([saved(as_yaml(*objects))])
+    assert "left-out" not in changed(space, SELECTOR, {"a": "b"}).patches()[0].patch
+    with pytest.raises(EditError, match="a value that the snapshot leaves out"):
+        changed(space, (*volumes, 1), {"name": "b", "emptyDir": {}})
+
+
 def test_a_manifest_beside_dumped_objects_is_written_and_they_are_not() -> None:
     space = Workspace.open([saved(as_yaml(deployment("api"), *running()))])
     space = changed(changed(space, SELECTOR, {"a": "b"}, "api"), ("spec", "replicas"), 3)

@@ -1,11 +1,11 @@
 """The input as it was first read, however often it is loaded and whatever the disk holds now."""
 
-import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from bayplan.inputs.documents.streams import read_file, read_stream
 from bayplan.inputs.documents.unrendered import STDIN_NAME
 from bayplan.model.errors import InputError
 from bayplan.model.source import Input, InputText, Source
@@ -13,6 +13,8 @@ from bayplan.remedies.edits.texts import Text
 
 Key = Path | str
 """A file's real path, whichever name led to it; or the name of what is no file."""
+
+_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/")
 
 
 class Originals:
@@ -32,22 +34,19 @@ class Originals:
         if name not in self.keys:
             path = Path(name)
             # /dev/stdin and /dev/fd/N can lead to a real file, which the user did not name.
-            is_file = path.is_file() and not os.path.abspath(name).startswith(_DESCRIPTORS)  # noqa: PTH100
+            is_file = path.is_file() and not str(path.absolute()).startswith(_DESCRIPTORS)
             key = path.resolve() if is_file else name
             if key not in self.texts:
-                self.texts[key] = Text(name, path.read_bytes())
+                self.texts[key] = Text(name, read_file(path, name))
             self.keys[name] = key
         return self.keys[name]
-
-
-_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/")
 
 
 def _from_stdin(stdin: BinaryIO | None) -> InputText:
     if stdin is None and sys.stdin is not None:
         stdin = sys.stdin.buffer
     try:
-        return InputText(STDIN_NAME, stdin.read() if stdin else b"")
+        return InputText(STDIN_NAME, read_stream(stdin, STDIN_NAME) if stdin else b"")
     except OSError as error:
         cause = f"cannot be read: {(error.strerror or str(error)).lower()}"
         raise InputError(cause, Source(STDIN_NAME)) from error

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from bayplan.inputs.documents import Document
 from bayplan.inputs.load import load_cluster, with_max_pods
+from bayplan.inputs.merge.snapshots import LEFT_OUT
 from bayplan.model.cluster import Cluster
 from bayplan.model.patches import Patch
 from bayplan.model.source import Input, InputText, Source
@@ -126,7 +127,9 @@ class Workspace:
                 raise EditError(f"{edit.object}: {error}") from error
         texts = dict(self._texts)
         for place, data in wanted.items():
-            if not self._original(place).from_server:
+            if self._original(place).from_server:
+                self._refuse_left_out_values(self._original(place), data)
+            else:
                 text = texts.get(place.text, self._originals.texts[place.text])
                 texts[place.text] = text.changed(place.document, data)
         objects = {
@@ -137,6 +140,13 @@ class Workspace:
         in_use = {place.text for place in objects}
         texts = {key: text for key, text in texts.items() if key in in_use}
         return replace(self, _objects=objects, _texts=texts)
+
+    def _refuse_left_out_values(self, dumped: Document, data: dict[str, Any]) -> None:
+        patches = patches_for(dumped, names_of(dumped, self._namespace), data)
+        if any(LEFT_OUT in each.patch for each in patches):
+            raise EditError(
+                f"{dumped.source}: the patch would overwrite a value that the snapshot leaves out"
+            )
 
     def files(self) -> tuple[str, ...]:
         """Those that `write` would change, in the order of the input."""

@@ -4,9 +4,10 @@ from bayplan.remedies.candidate import Remedy
 from bayplan.remedies.nodes.max_pods import lower_max_pods, raise_max_pods
 from bayplan.remedies.nodes.more_nodes import more_nodes
 from bayplan.remedies.nodes.partition_labels import label_partitions
+from bayplan.remedies.nodes.trying import where_possible
 from bayplan.remedies.nodes.warm_pools import drop_idle_variables, lift_pool_limits, smaller_pools
 
-REMEDIES: dict[str, tuple[Remedy, ...]] = {
+_BY_CODE: dict[str, tuple[Remedy, ...]] = {
     "no-address": (lift_pool_limits, lower_max_pods, smaller_pools),
     "subnet-exhausted": (smaller_pools,),
     "subnet-fragmented": (smaller_pools,),
@@ -21,3 +22,4 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
     "ignored-setting": (label_partitions,),
     "invalid": (label_partitions,),
 }
+REMEDIES = {code: tuple(map(where_possible, remedies)) for code, remedies in _BY_CODE.items()}

@@ -1,11 +1,14 @@
 """What a candidate would do, for remedies that must measure before they can suggest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from bayplan.model.cluster import Cluster
+from bayplan.model.errors import InputError
 from bayplan.questions.addresses.survey import Survey
 from bayplan.questions.study import Study
-from bayplan.remedies.candidate import Candidate, Case
+from bayplan.remedies.candidate import Candidate, Case, Remedy
+from bayplan.remedies.edits.edit import EditError
 
 
 def cluster_after(case: Case, candidate: Candidate) -> Cluster:
@@ -24,6 +27,16 @@ def survey_of(study: Study) -> Survey | None:
     """None off the VPC CNI."""
     network = study.cluster.network
     return Survey(study.install, network) if network else None
+
+
+def where_possible(remedy: Remedy) -> Remedy:
+    """A remedy that edits or loads in order to measure has no more to offer once that fails."""
+
+    def candidates(case: Case) -> Iterator[Candidate]:
+        with suppress(EditError, InputError):
+            yield from remedy(case)
+
+    return candidates
 
 
 def combined(first: Candidate, second: Candidate) -> Candidate:

@@ -90,9 +90,10 @@ def _addon(eksctl: Entry) -> Entry | None:
 
 def _in_addon(addon: Entry, variables: Variables, *, is_home: bool) -> Iterator[Edit]:
     text = addon.data.get(_VALUES) or ""
-    if wanted := _for_place(variables, data_in(text).get("env") or {}, is_home):
+    values = data_in(text)
+    if wanted := _for_place(variables, values.get("env") or {}, is_home):
         fields: dict[FieldPath, Any] = {("env", name): value for name, value in wanted.items()}
-        yield addon.edit((_VALUES,), with_fields(text, fields) if text else _values(wanted))
+        yield addon.edit((_VALUES,), with_fields(text, fields) if values else _values(wanted))
 
 
 def _in_new_addon(eksctl: Entry, variables: Variables) -> Iterator[Edit]:

@@ -23,24 +23,33 @@ _RESTART = "aws-node restarts on every node."
 
 
 def smaller_pools(case: Case) -> Iterator[Candidate]:
-    """What `ips --tune` proposes, and the leanest pools, which leave most for a surge."""
+    """What `ips --tune` proposes; or else the leanest pools, which cost the most EC2 calls."""
+    if case.finding.object == AWS_NODE or case.finding.object.startswith("nodegroup/"):
+        return  # A node's own ceiling, which no room in the subnet would lift.
     survey = survey_of(case.study)
     tuning = tune(survey) if survey else None
     if survey is None or tuning is None:
         return
-    for trial in (tuning.proposed, tuning.leanest):
-        if trial is None or not (changes := _changes(survey.network, tuning.present, trial)):
-            continue
-        if trial.addresses >= tuning.present.addresses and PREFIXES not in changes:
-            continue
-        candidate = setting(case, changes, _price(tuning.present, trial))
-        if PREFIXES in changes:
-            # Single addresses serve far fewer pods, so max pods must come down with them.
-            lower = matched_to_the_cni(case, study_after(case, candidate))
-            candidate = combined(candidate, lower) if lower else candidate
-        yield candidate
-        if trial.settings == tuning.leanest.settings:
-            return
+    proposal = _towards(case, survey.network, tuning.present, tuning.proposed)
+    leanest = _towards(case, survey.network, tuning.present, tuning.leanest)
+    yield from filter(None, [proposal])
+    # The proposal fits at maximum size, but keeps no room for a surge, a loss or a spare node.
+    needs_more_room = case.finding.code in ("no-address", "subnet-tight")
+    if leanest and leanest != proposal and (needs_more_room or not proposal):
+        yield leanest
+
+
+def _towards(
+    case: Case, network: Network, present: Trial, wanted: Trial | None
+) -> Candidate | None:
+    if wanted is None or not (changes := _changes(network, present, wanted)):
+        return None
+    candidate = setting(case, changes, _price(present, wanted))
+    if PREFIXES not in changes:
+        return candidate if wanted.addresses < present.addresses else None
+    # Single addresses serve far fewer pods, so max pods must come down with them.
+    lower = matched_to_the_cni(case, study_after(case, candidate))
+    return combined(candidate, lower) if lower else candidate
 
 
 def _changes(network: Network, present: Trial, wanted: Trial) -> Variables:
