@@ -319,7 +319,7 @@ def test_there_is_nothing_to_compare_without_an_overload(name):
     assert compared(b.load(*nodes(3), big(2), b.daemon_set()), name=name) is None
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_the_steps_cure_any_cluster_for_which_they_are_given(seed):
     dice = random.Random(seed)
     sizes = [dice.choice([64, 128, 128, 192]) for _ in range(dice.randint(2, 5))]

@@ -60,7 +60,9 @@ def fewest_nodes(
         searched_out=search.searched_out,
         groups=tuple(_sizes(pools, chosen, bound)),
     )
-    assumed = (*engine_assumptions(stage.install), *_assumptions(trials, answer, chosen))
+    with trials.on(chosen.setup):
+        assumed = list(engine_assumptions(stage.install))
+    assumed += _assumptions(trials, answer, chosen)
     return Capacity(
         complete=is_complete(findings),
         kubernetes_version=str(stage.state.release.version),
@@ -71,16 +73,18 @@ def fewest_nodes(
 
 
 def _chosen_by_karpenter(stage: Stage) -> list[Node]:
-    """A NodePool without nodes has no size yet, so the sizes that its pods call for are taken."""
-    cluster, state = stage.install.cluster, stage.state
-    with_nodes = {node.group for node in cluster.nodes}
-    if all(g.name in with_nodes or g.autoscaler != "Karpenter" for g in cluster.node_groups):
+    """A NodePool has no one size, so it grows by the sizes that its Pending pods call for."""
+    groups, state = stage.install.cluster.node_groups, stage.state
+    if not any(group.autoscaler == "Karpenter" for group in groups):
         return []
     with state.journal.trial():
+        stage.put_back()
         stage.install.settle(stage.install.queue, preempt=False)
         autoscaler = Autoscaler(stage.install)
         autoscaler.grow()
-        return [state.nodes[row] for row in autoscaler.added]
+        return [
+            state.nodes[row] for row, by in autoscaler.added.items() if by.autoscaler == "Karpenter"
+        ]
 
 
 def _refuse_a_hopeless_goal(goal: Goal, fits: Fits, pools: list[Pool]) -> None:

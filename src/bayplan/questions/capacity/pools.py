@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from bayplan.model.nodes import Node, NodeGroup, Taint
 from bayplan.model.quantity import CPU, GI, MEMORY, describe_units, is_extended
 from bayplan.questions.capacity.ceilings import most_nodes
 from bayplan.questions.capacity.stage import Stage
-from bayplan.simulation.growth import further_nodes
+from bayplan.simulation.growth import further_nodes, new_node
 from bayplan.simulation.scheduler.plugins.node_affinity import selected
 
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
@@ -26,14 +26,16 @@ _OF_A_PLACE = re.compile(r"zone|region|rack|partition|hostname")
 @dataclass(eq=False)
 class Pool:
     group: NodeGroup
-    """Its templates are of the one size that it would grow by."""
+    """Its templates are of its largest size, and of any that its autoscaler would pick."""
     members: list[Node]
     """Those that can take pods. A smaller pool is the first so many."""
     retired: list[Node]
     """Cordoned or not Ready."""
-    floor: int = 0
+    floor: int
+    """How many of the members must stay."""
+    further: list[Node]
+    """The nodes that it would add, as far as they have been asked for."""
     most: int | None = None
-    _further: list[Node] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -41,11 +43,11 @@ class Pool:
 
     def added(self, count: int) -> list[Node]:
         """The new nodes of a pool of that size."""
-        lacking = count - len(self.members) - len(self._further)
+        lacking = count - len(self.members) - len(self.further)
         if lacking > 0:
-            known = [*self.members, *self._further]
-            self._further += further_nodes(self.group, known, lacking, len(self._further) + 1)
-        return self._further[: max(count - len(self.members), 0)]
+            known = [*self.members, *self.further]
+            self.further += further_nodes(self.group, known, lacking, len(self.further) + 1)
+        return self.further[: max(count - len(self.members), 0)]
 
     def nodes(self, count: int) -> list[Node]:
         return [*self.members[:count], *self.added(count)]
@@ -116,11 +118,13 @@ def _pool(
     members = [*stay, *_evenly(usable, stay, taken)]
     taken.update(node.zone for node in members[:1])
     templates = group.templates or tuple(_templates(usable or nodes, group.name))
-    if like := max(members or chosen, key=size_of, default=next(iter(templates), None)):
-        templates = (
-            tuple(t for t in templates if size_in_words(t) == size_in_words(like)) or templates
-        )
-    return Pool(replace(group, templates=templates), members, retired, len(stay))
+    chosen = sorted(chosen, key=size_of, reverse=True)
+    models = [*sorted(members, key=size_of)[-1:], *chosen] or templates[:1]
+    sizes = set(map(size_in_words, models))
+    alike = (each for each in templates if size_in_words(each) in sizes)
+    templates = tuple(sorted(alike, key=size_of, reverse=True)) or templates
+    first = [new_node(group, node, number) for number, node in enumerate(chosen, 1)]
+    return Pool(replace(group, templates=templates), members, retired, len(stay), first)
 
 
 def _evenly(

@@ -70,7 +70,8 @@ class Trials:
         self.stage, self.pools, self.goal, self.budget = stage, pools, goal, budget
         self.pods = len(stage.unowned) + sum(each.wanted for each in stage.controllers)
         self._cost = self.pods + _COST_OF_A_WORKLOAD * len(stage.controllers)
-        runs = min(runs, max(_SAMPLED_PLACEMENTS // (self._cost + len(stage.state.nodes) + 1), 1))
+        of_a_run = (self._cost + len(stage.state.nodes) + 1) * (2 if goal.survive else 1)
+        runs = min(runs, max(_SAMPLED_PLACEMENTS // of_a_run, 1))
         self.seeds = [stage.seed, *(run_seed(stage.seed, run) for run in range(1, runs))]
         self._row_of = stage.state.nodes.row_of
 
