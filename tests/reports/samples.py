@@ -56,6 +56,7 @@ def hostile_objects():
     return [
         *nodes,
         web,
+        b.service("web", "web"),
         b.dumped(b.deployment(f"db{HOSTILE}", 2, labels={"app": "db"})),
         b.dumped(b.service(f"db{HOSTILE}", "db")),
         b.dumped(b.budget(f"db{HOSTILE}", "db", maxUnavailable=0)),

@@ -26,6 +26,8 @@ COMMANDS = [
     ("drain",),
     ("capacity", "deploy/web"),
     ("rebalance",),
+    ("fix", "--only", "deploy/lost"),
+    ("route", "svc/web"),
 ]
 
 

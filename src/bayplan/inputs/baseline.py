@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from bayplan.inputs.documents.streams import read_file
 from bayplan.model.errors import InputError
 from bayplan.model.findings import Finding
 from bayplan.model.source import Input, InputText, Source
@@ -24,7 +25,7 @@ def read_baseline(given: Input) -> tuple[str, tuple[Finding, ...]]:
     """Its name, and its findings."""
     name = given.name if isinstance(given, InputText) else os.fspath(given)
     try:
-        data = given.data if isinstance(given, InputText) else Path(name).read_bytes()
+        data = given.data if isinstance(given, InputText) else read_file(Path(name), name)
     except OSError as error:
         raise _refusal(name, f"cannot be read: {error.strerror}") from error
     if not data.strip():

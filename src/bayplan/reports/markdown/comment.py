@@ -15,7 +15,7 @@ _ROOM_FOR_FINDINGS = 24_000
 _ROOM_FOR_TABLES = 10_000
 _ROOM_FOR_A_LIST = 4_000
 _MOST_FINDINGS = 20
-_LONGEST_ROW = 300
+_LONGEST_ROW = 2_000
 
 _MARKS = {"fail": "❌", "warn": "⚠️", "ok": "✅", "unknown": "❔"}
 _HOW_TO_SEE_ALL = "`-o html` and `-o json` show all"
