@@ -145,6 +145,10 @@ def test_the_encoding_and_its_mark_stay(codec: str) -> None:
     assert edit(before, "a", 2) == after
 
 
+def test_a_last_document_of_one_line_follows_the_files_line_ends() -> None:
+    assert edit(b"a: 1\r\n---\r\nb: 1", "c", 2, 1) == b"a: 1\r\n---\r\nb: 1\r\nc: 2"
+
+
 def test_bytes_that_are_not_utf8_stay() -> None:
     assert edit(b"# caf\xe9\na: 1\n", "a", 2) == b"# caf\xe9\na: 2\n"
 
