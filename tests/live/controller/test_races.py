@@ -1,8 +1,9 @@
 """Races and refusals that a real server cannot be made to show at a chosen moment."""
 
 import copy
+import signal
 import time
-from threading import Event, Thread
+from threading import Event, Thread, get_ident
 
 import pytest
 
@@ -10,6 +11,7 @@ from bayplan.live.client import Listing
 from bayplan.live.client_errors import ConflictError, NotFoundError, permission, refusal
 from bayplan.live.controller.loop import Loop
 from bayplan.live.controller.once import run_once
+from bayplan.live.controller.process import run_until_stopped
 from bayplan.live.controller.status import Status
 from bayplan.live.controller.work import WorkQueue
 from bayplan.model.errors import ClusterError
@@ -168,6 +170,16 @@ def test_rbac_ends_the_loop_unless_the_permission_has_worked_before():
 
     api.before_patches = [lambda _: None, rbac]
     assert (run_loop(api, lambda: api.slots("b")), api.slots("b")) == ([], "5")
+
+
+def test_a_sigterm_that_another_thread_receives_finishes_the_node_and_stops():
+    api, notes = Api(node(taints=[STARTUP])), []
+    api.before_patches = [
+        lambda _: time.sleep(0.05),  # The case arises only once the main thread is asleep.
+        lambda _: signal.pthread_kill(get_ident(), signal.SIGTERM),
+    ]
+    run_until_stopped(api, SLOTS_ONLY, None, notes.append)
+    assert (api.events, notes[-1].reason) == (["SlotsSet", "TaintLifted"], "Stopped")
 
 
 def test_the_queue_holds_a_node_once_and_serves_the_urgent_first():

@@ -2,8 +2,8 @@
 
 import signal
 from collections.abc import Callable
-from contextlib import ExitStack
-from queue import SimpleQueue
+from contextlib import ExitStack, suppress
+from queue import Empty, SimpleQueue
 from threading import Event, Thread
 
 from bayplan.live.client import Client
@@ -13,6 +13,7 @@ from bayplan.live.controller.settings import Settings
 from bayplan.live.controller.status import Log, Note, Status
 
 _GRACE_SECONDS = 5
+_WAKE_SECONDS = 0.1
 
 
 def run_until_stopped(
@@ -44,10 +45,17 @@ def run_until_stopped(
             bound = stack.enter_context(serving(address, status))
             log(Note(None, "Listening", f"/healthz, /readyz and /metrics are at http://{bound}"))
         worker = launch(lambda _: Loop(client, settings, status).run(stop, launch))
-        error = endings.get()
+        error = _wait_for(endings)
         stop.set()
         worker.join(_GRACE_SECONDS)
         status.log = lambda _: None
     if error:
         raise error
     log(Note(None, "Stopped", "Asked to stop."))
+
+
+def _wait_for(endings: SimpleQueue[Exception | None]) -> Exception | None:
+    """Any thread may receive a signal, but its handler runs only when the main thread wakes."""
+    while True:
+        with suppress(Empty):
+            return endings.get(timeout=_WAKE_SECONDS)
