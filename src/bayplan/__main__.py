@@ -1,3 +1,3 @@
-from bayplan.cli.main import main
+from bayplan.cli.process import main
 
 main()

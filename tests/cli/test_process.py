@@ -2,9 +2,11 @@
 
 import os
 import pty
+import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -70,20 +72,88 @@ def test_a_name_that_the_output_cannot_encode_is_written_out(tmp_path):
     assert rb"caf\xe9.json" in done.stdout
 
 
-@pytest.mark.parametrize("output", ["text", "json"])
-def test_a_closed_pipe_is_quiet(output):
+@pytest.mark.parametrize("options", [["-o", "text"], ["-o", "json"], ["--help"]])
+def test_a_closed_pipe_is_quiet(options):
     reading, writing = os.pipe()
     os.close(reading)
 
     done = subprocess.run(
-        [*COMMAND, "plan", CASES / "big-pods.yaml", "-o", output],
+        [*COMMAND, "plan", CASES / "big-pods.yaml", *options],
         stdout=writing,
         stderr=subprocess.PIPE,
         env=ENVIRONMENT,
     )
 
     os.close(writing)
-    assert done.stderr == b""
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_not_mistaken_for_findings():
+    with Path("/dev/full").open("wb") as full:
+        command = [*COMMAND, "plan", CASES / "big-pods.yaml"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=ENVIRONMENT)
+
+    assert done.returncode == 2
+    assert done.stderr == b"bayplan: cannot write the output: no space is left on the device\n"
+
+
+def heed_interrupts():
+    """Tests that run in the background inherit an order to ignore them."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_ctrl_c_while_waiting_for_input_is_quiet(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with (
+        subprocess.Popen(
+            [*COMMAND, "plan", tmp_path / "pipe"],
+            stderr=subprocess.PIPE,
+            preexec_fn=heed_interrupts,
+        ) as child,
+        (tmp_path / "pipe").open("wb"),  # This waits until the command has opened it.
+    ):
+        child.send_signal(signal.SIGINT)
+        assert (child.stderr.read(), child.wait()) == (b"", -signal.SIGINT)
+
+
+INTERRUPTED_IMPORT = """
+import runpy, signal, sys
+
+module, way = sys.argv.pop(1), sys.argv.pop(1)
+
+class Finaliser:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def on_event(event, details):
+    if event == "import" and details[0] == module:
+        try:
+            Finaliser() if way == "swallowed" else signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            if way == "disguised":
+                raise ImportError from None
+            raise
+
+sys.addaudithook(on_event)
+runpy.run_module("bayplan", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "way"),
+    [("click", "plain"), ("msgspec", "swallowed"), ("numpy", "disguised"), ("yaml", "plain")],
+)
+def test_ctrl_c_during_an_import_is_quiet(module, way):
+    arguments = [module, way, "plan", CASES / "big-pods.yaml"]
+
+    done = subprocess.run(
+        [sys.executable, "-c", INTERRUPTED_IMPORT, *arguments],
+        capture_output=True,
+        preexec_fn=heed_interrupts,
+    )
+
+    assert (done.returncode, done.stdout, done.stderr) == (-signal.SIGINT, b"", b"")
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["plan", "--help"]])

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from decimal import ROUND_CEILING, Context, Decimal
 from random import Random
 
@@ -94,3 +95,32 @@ def test_it_prints_as_the_server_does(resource, written, printed):
 )
 def test_it_is_described_for_people(resource, written, described):
     assert describe_units(resource, parse_units(resource, written)) == described
+
+
+def test_every_spelling_of_one_amount_gives_the_same():
+    dice = Random(0)
+    for _ in range(1000):
+        digits, power = dice.randrange(10**6), dice.randint(-3, 9)
+        plain = f"{Decimal(digits).scaleb(power):f}"
+        spellings = (
+            plain,
+            f"+00{plain}",
+            f"{digits}e{power}",
+            f"{digits}.E{power:+}",
+            float(plain),
+        )
+
+        assert set(map(parse_millis, spellings)) == {digits * 10 ** (power + 3)}
+
+
+def test_random_text_is_a_quantity_within_64_bits_or_a_value_error():
+    pieces = (*"0019..+-eEimkKMG _", "9" * 30, "\u0663", "\xb2", "inf", "\n")
+    dice, accepted = Random(0), 0
+    for _ in range(5000):
+        text = "".join(dice.choices(pieces, k=dice.randint(1, 5)))
+        with suppress(ValueError):
+            assert abs(parse_units("memory", text)) < 2**63
+            assert text.isascii()
+            assert "_" not in text
+            accepted += 1
+    assert 500 < accepted < 4500

@@ -1,8 +1,9 @@
 """The `bayplan` command."""
 
-import gc
-import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import click
 
@@ -14,13 +15,44 @@ from bayplan.cli.fix import fix
 from bayplan.cli.ips import ips
 from bayplan.cli.outage import outage
 from bayplan.cli.plan import plan
+from bayplan.cli.process import INTERRUPTED, PIPE_CLOSED, main
 from bayplan.cli.rebalance import rebalance
 from bayplan.cli.rollout import rollout
 from bayplan.cli.route import route
 from bayplan.cli.snapshot import snapshot
 
+__all__ = ["bayplan", "main"]
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+@contextmanager
+def _usual_statuses() -> Iterator[None]:
+    """On Ctrl-C or a closed pipe click would exit with 1, which here means findings."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        sys.exit(PIPE_CLOSED)
+    except click.Abort as abort:
+        if isinstance(abort.__context__, KeyboardInterrupt):
+            sys.exit(INTERRUPTED)
+        raise
+
+
+class _Commands(click.Group):
+    def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
+        with _usual_statuses():
+            return super().make_context(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _usual_statuses():
+            return super().invoke(ctx)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="bayplan", prog_name="bayplan")
 def bayplan() -> None:
     """Know where Kubernetes pods will land, and why they will not, before you apply.
@@ -41,11 +73,3 @@ bayplan.add_command(fix)
 bayplan.add_command(rebalance)
 bayplan.add_command(snapshot)
 bayplan.add_command(controller)
-
-
-def main() -> None:
-    # A run makes millions of long-lived objects and next to no cyclic garbage.
-    gc.set_threshold(200_000, 50, 100)
-    # NumPy's BLAS would start a thread for each core, at a cost and to no use here.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    bayplan(sys.argv[1:], prog_name="bayplan")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bayplan.inputs.documents import ReadingNotes, read_paths
+from bayplan.inputs.documents import ReadingNotes, limits, read_paths
 from bayplan.model.errors import InputError
 
 
@@ -50,6 +50,16 @@ def test_other_files_in_a_folder_do_not_stop_the_run():
 def test_the_kustomization_of_flux_is_an_ordinary_object():
     write({"flux.yaml": "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization"})
     assert kinds("flux.yaml") == ["Kustomization"]
+
+
+def test_a_pipe_is_read_up_to_the_limit_and_no_further(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_YAML_BYTES", 2**21)
+    text = b"kind: A\n#".ljust(2**21, b"x")
+    assert len(list(read_paths(["-"], ReadingNotes(), io.BytesIO(text)))) == 1
+    longer = io.BytesIO(text * 4)
+    with pytest.raises(InputError, match="GiB of YAML, the most"):
+        list(read_paths(["-"], ReadingNotes(), longer))
+    assert longer.tell() < 2**22
 
 
 def test_process_substitution():

@@ -1,50 +1,29 @@
 """Tells JSON from YAML by content, whatever the file is called."""
 
-import codecs
-import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from bayplan.inputs.documents.document import Document
-from bayplan.inputs.documents.json_reader import JsonFile, NotJsonError
+from bayplan.inputs.documents.encodings import as_utf8
+from bayplan.inputs.documents.json_reader import JsonFile, NotJsonError, TextFollowsError
+from bayplan.inputs.documents.mistakes import recognise_line
 from bayplan.inputs.documents.notes import ReadingNotes
 from bayplan.inputs.documents.unrendered import find_unrendered
 from bayplan.model.errors import InputError
 from bayplan.model.source import Source
 
+__all__ = ["as_utf8", "read_data", "read_text"]
+
 _OPENS_WITH_BRACKET = re.compile(rb"\s*[{\[]")
 _OPENS_LIKE_JSON = re.compile(rb'[\s\[]*\{\s*"')
 _MAX_FLOW_YAML_BYTES = 16 * 2**20
 """A larger file that opens like JSON is a broken dump. Trying YAML on it would take minutes."""
-_BLOCK_BYTES = 2**20
-_ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ")
 
 
 def read_text(text: str, file: str) -> list[Document]:
     """The documents in a string, such as YAML held by a ConfigMap. Warnings are dropped."""
     return list(read_data(as_utf8(text.encode(errors="replace"), file), file, ReadingNotes()))
-
-
-def as_utf8(data: bytes, file: str) -> bytes:
-    """Like kubectl, honours a byte order mark and replaces bytes that are not UTF-8."""
-    if data.startswith(_ARCHIVES):
-        hint = "Unpack it first. For a Helm chart: helm template CHART | bayplan plan -"
-        raise InputError("this is a compressed file, not YAML or JSON", Source(file), hint)
-    encoding = json.detect_encoding(data)
-    if encoding != "utf-8" or not _is_utf8(data):
-        data = data.decode(encoding, "replace").encode()
-    if b"\0" in data[:_BLOCK_BYTES]:
-        raise InputError("this is binary data, not YAML or JSON", Source(file))
-    return data
-
-
-def _is_utf8(data: bytes) -> bool:
-    """Decodes in blocks: as one string, a dump with one emoji takes four times its size."""
-    blocks = (data[start : start + _BLOCK_BYTES] for start in range(0, len(data), _BLOCK_BYTES))
-    try:
-        return data.isascii() or all(codecs.iterdecode(blocks, "utf-8"))
-    except UnicodeDecodeError:
-        return False
 
 
 def read_data(data: bytes, file: str, notes: ReadingNotes) -> Iterator[Document]:
@@ -56,9 +35,30 @@ def read_data(data: bytes, file: str, notes: ReadingNotes) -> Iterator[Document]
     except NotJsonError as error:
         if not _OPENS_LIKE_JSON.match(data):
             return _read_yaml(data, file, notes)
+        if isinstance(error, TextFollowsError):
+            if _yaml_follows(data, error.position):
+                return _read_json_then_yaml(data, error.position, file, notes)
+            rest = data[error.position : error.position + 4096].decode(errors="replace")
+            if not rest.startswith("//") and (known := recognise_line(rest, error.source)):
+                raise known from error
         if len(data) > _MAX_FLOW_YAML_BYTES:
             raise
         return iter(_read_near_json(data, file, notes, error))
+
+
+def _yaml_follows(data: bytes, border: int) -> bool:
+    """Where a `---` parts the two, a small file is simply read as YAML."""
+    if len(data) > _MAX_FLOW_YAML_BYTES and data.startswith((b"---", b"#"), border):
+        return True
+    return data.startswith((b"apiVersion: ", b"kind: "), border)
+
+
+def _read_json_then_yaml(
+    data: bytes, border: int, file: str, notes: ReadingNotes
+) -> Iterator[Document]:
+    """kubectl needs no `---` between the two."""
+    rest = b"\n" * data.count(b"\n", 0, border) + data[border:]
+    return chain(JsonFile(data[:border], file).documents(notes), _read_yaml(rest, file, notes))
 
 
 def _read_near_json(

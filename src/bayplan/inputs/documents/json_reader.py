@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from bayplan.inputs.documents.document import Document, FieldPath
-from bayplan.inputs.documents.json_positions import lines_down_to, repeated_keys
+from bayplan.inputs.documents.json_positions import line_counter, lines_down_to, repeated_keys
 from bayplan.inputs.documents.limits import MAX_DEPTH, MAX_REPEATED_KEYS_REPORTED, TOO_DEEP
 from bayplan.inputs.documents.lists import UNTYPED, ObjectType, holds_objects, not_an_object
 from bayplan.inputs.documents.notes import ReadingNotes
@@ -36,6 +36,7 @@ _Other = str | float | bool | None
 class _Metadata(msgspec.Struct, rename="camel", gc=False):
     uid: Any = None
     resource_version: Any = None
+    next_page: Any = msgspec.field(default=None, name="continue")
 
 
 class _Header(msgspec.Struct, rename="camel", gc=False):
@@ -53,6 +54,7 @@ class _Header(msgspec.Struct, rename="camel", gc=False):
 
 _Outline = _Header | list[msgspec.Raw] | _Other
 _outline_of = msgspec.json.Decoder[_Outline](_Outline).decode
+_header_of = msgspec.json.Decoder(_Header).decode
 
 
 def _number(text: str) -> float:
@@ -73,6 +75,12 @@ def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
 
 class NotJsonError(InputError):
     """The text starts like JSON but is not. It may still be flow-style YAML."""
+
+
+class TextFollowsError(NotJsonError):
+    def __init__(self, source: Source, position: int) -> None:
+        super().__init__("not valid JSON: other text follows the JSON", source)
+        self.position = position
 
 
 class Value(NamedTuple):
@@ -104,7 +112,8 @@ class JsonDocument(Document):
             raise InputError(TOO_DEEP, self.source) from error
         except msgspec.DecodeError as error:
             raise InputError(f"not valid JSON: {error}", self.source) from error
-        brackets = sum(self._file_data.count(each, self._start, self._end) for each in b"{[")
+        count, extent = self._file_data.count, (self._start, self._end)
+        brackets = count(b"{", *extent) + count(b"[", *extent)
         if brackets > MAX_DEPTH and _is_too_deep(data):
             raise InputError(TOO_DEEP, self.source)
         return data
@@ -119,8 +128,8 @@ class JsonDocument(Document):
 
     def locate(self, path: FieldPath) -> Source:
         try:
-            return Source(self.source.file, self._line + lines_down_to(self._text, path))
-        except RecursionError:
+            return Source(self.source.file, self._line + lines_down_to(bytes(self._view), path))
+        except (RecursionError, msgspec.DecodeError):
             return self.source
 
     def may_contain(self, text: bytes) -> bool:
@@ -145,12 +154,15 @@ class JsonFile:
     def __init__(self, data: bytes, file: str) -> None:
         self._data = data
         self._file = file
+        self._line_ends_in = line_counter(data)
         self._counted_to, self._line = 0, 1
         self._values = list(self._top_values())
 
     def documents(self, notes: ReadingNotes) -> Iterator[Document]:
         try:
             for value in self._values:
+                if _is_one_page(value.outline):
+                    notes.one_page(self._at(value.start))
                 for document in self._objects_in(value, UNTYPED):
                     if len(self._data) <= _HAND_WRITTEN_BYTES and not document.from_server:
                         document.note_repeated_keys(notes)
@@ -169,7 +181,7 @@ class JsonFile:
 
     def _top_value(self, start: int, end: int) -> Value:
         if self._data[start] not in b"{[":
-            raise NotJsonError("not valid JSON: other text follows the JSON", self._at(start))
+            raise TextFollowsError(self._at(start), start)
         try:
             return Value(start, end, _outline_of(memoryview(self._data)[start:end]))
         except RecursionError as error:
@@ -213,16 +225,42 @@ class JsonFile:
         return self._data.find(items[0], start) if items else start
 
     def _items(self, items: list[msgspec.Raw], end: int, own: ObjectType) -> Iterator[JsonDocument]:
+        is_large = len(self._data) > _HAND_WRITTEN_BYTES
         for item in items:
             start = _skip(_BETWEEN_ITEMS, self._data, end)
             end = start + len(item)
-            yield from self._objects_in(Value(start, end, _outline_of(item)), own)
+            if is_large and (header := self._stored_header(start, end)):
+                own_type = ObjectType(header.api_version, header.kind)
+                yield JsonDocument(self._data, Value(start, end, header), own_type, self._at(start))
+            else:
+                yield from self._objects_in(Value(start, end, _outline_of(item)), own)
+
+    def _stored_header(self, start: int, end: int) -> _Header | None:
+        """A server prints an object's type and metadata above its `spec`, which is the bulk.
+
+        The text up to there is one whole object only if that `spec` is a key at the top.
+        """
+        spec = self._data.find(b'"spec":', start, end)
+        try:
+            header = _header_of(self._data[start:spec] + b'"":0}') if spec > 0 else None
+        except msgspec.DecodeError:
+            return None
+        if header is None or type(header.metadata) is not _Metadata or not header.metadata.uid:
+            return None
+        typed = header.type.is_complete and not header.kind.endswith("List")
+        return header if typed and header.items is msgspec.UNSET else None
 
     def _at(self, position: int) -> Source:
         """Positions are asked for in rising order, so the file's lines are counted once."""
-        self._line += self._data.count(b"\n", self._counted_to, position)
+        self._line += self._line_ends_in(self._counted_to, position)
         self._counted_to = position
         return Source(self._file, self._line)
+
+
+def _is_one_page(outline: _Outline) -> bool:
+    if not isinstance(outline, _Header) or not isinstance(outline.metadata, _Metadata):
+        return False
+    return bool(outline.metadata.next_page and outline.items)
 
 
 def _is_too_deep(data: Any) -> bool:

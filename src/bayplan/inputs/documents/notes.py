@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bayplan.inputs.documents.document import Document
-from bayplan.model.findings import Finding
+from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.names import object_id
 from bayplan.model.source import Source
 
@@ -36,6 +36,11 @@ class ReadingNotes:
         message = f"`{key}` is written twice, so its value on line {earlier_line} is dropped."
         source = Source(owner.source.file, line)
         fix = "Remove one of the two, or merge them."
+        if key in ("apiVersion", "kind"):
+            fix = (
+                "If another object starts here, put a line of `---` above it: without one, "
+                "kubectl applies only the last. Otherwise remove one of the two."
+            )
         name = self._name_of(owner)
         self.findings.append(Finding.at(source, "warning", "duplicate-key", name, message, fix))
 
@@ -47,6 +52,12 @@ class ReadingNotes:
         fix = "Put a `---` line between documents, and start all top-level keys in one column."
         name = f"file/{source.file}"
         self.findings.append(Finding.at(source, "warning", "ignored-text", name, message, fix))
+
+    def one_page(self, source: Source) -> None:
+        message = "This list is one page of a longer one, so objects may be missing from the plan."
+        fix = "Save it with `kubectl get -o json`, which fetches every page."
+        name = f"file/{source.file}"
+        self.findings.append(Finding.at(source, "warning", NOT_MODELLED, name, message, fix))
 
     def _name_of(self, document: Document) -> str:
         if not document.kind:

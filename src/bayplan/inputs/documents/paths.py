@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bayplan.inputs.documents.document import Document
-from bayplan.inputs.documents.formats import as_utf8, read_data
+from bayplan.inputs.documents.encodings import as_utf8
+from bayplan.inputs.documents.formats import read_data
 from bayplan.inputs.documents.mistakes import OnlyTextError, refuse_other_output
 from bayplan.inputs.documents.notes import ReadingNotes
+from bayplan.inputs.documents.replies import refuse_other_reply
+from bayplan.inputs.documents.streams import read_file, read_stream
 from bayplan.inputs.documents.unrendered import (
     STDIN_NAME,
     refuse_kustomization,
@@ -45,11 +48,13 @@ def read_paths(
         try:
             for document in _read_path(path, notes, stdin, edited):
                 refuse_kustomization(document)
+                refuse_other_reply(document)
                 yield document
         except OSError as error:
             raise _unreadable(error, name) from error
         except MemoryError as error:
-            raise InputError("there is not enough memory to read this", Source(name)) from error
+            source = Source(STDIN_NAME if name == "-" else name)
+            raise InputError("there is not enough memory to read this", source) from error
 
 
 def name_of(path: Input) -> str:
@@ -69,7 +74,7 @@ def _read_path(
     path = Path(name)
     if path.is_dir():
         return _read_folder(path, notes, edited)
-    data = as_utf8(edited.get(name) or path.read_bytes(), name)
+    data = as_utf8(edited.get(name) or read_file(path, name), name)
     refuse_source_file(path)
     return _read_named(data, name, notes, piped=not path.is_file())
 
@@ -77,7 +82,7 @@ def _read_path(
 def _read_stdin(stdin: BinaryIO | None) -> bytes:
     if stdin is None and sys.stdin is not None:
         stdin = sys.stdin.buffer
-    return as_utf8(stdin.read() if stdin else b"", STDIN_NAME)
+    return as_utf8(read_stream(stdin, STDIN_NAME) if stdin else b"", STDIN_NAME)
 
 
 def _read_named(data: bytes, name: str, notes: ReadingNotes, piped: bool) -> Iterator[Document]:
@@ -107,7 +112,7 @@ def _read_folder(
         raise InputError("this folder holds no .yaml, .yml or .json file", Source(str(folder)))
     for file in files:
         name, is_text = str(file), True
-        data = as_utf8(edited.get(name) or file.read_bytes(), name)
+        data = as_utf8(edited.get(name) or read_file(file, name), name)
         refuse_other_output(data, name)
         try:
             for document in _documents_in(data, name, notes):

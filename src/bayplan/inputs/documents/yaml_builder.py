@@ -19,7 +19,13 @@ from yaml.events import (
     StreamEndEvent,
 )
 
-from bayplan.inputs.documents.limits import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP
+from bayplan.inputs.documents.limits import (
+    CHARACTERS_PER_VALUE,
+    MAX_ALIASED_VALUES,
+    MAX_DEPTH,
+    MAX_REPEATED_KEYS_REPORTED,
+    TOO_DEEP,
+)
 from bayplan.inputs.documents.lists import ObjectType
 from bayplan.inputs.documents.yaml_scalars import (
     Scalar,
@@ -30,6 +36,8 @@ from bayplan.inputs.documents.yaml_scalars import (
 )
 
 _MAX_REMEMBERED_WORDS = 100_000
+_SECOND_LIST = "`items` is written twice; put a `---` line between two lists"
+_CUT_SHORT = "this list has no `kind`, which kubectl prints last, so it was probably cut short"
 
 Lines = dict[int, Any]
 """By `id` of a dict or list: the lines of its keys or items, from 0, in a dict or list."""
@@ -110,10 +118,14 @@ class Builder:
         key_lines = self._lines[id(top)] = {}
         split_off = False
         while self._fill_mapping(top, key_lines, 0):
+            if split_off:
+                raise BuildError(_SECOND_LIST, key_lines["items"])
             top["items"] = []
             for item in self._split_items(top["items"]):
                 split_off = True
                 yield item
+        if split_off and top.keys() == {"apiVersion", "items"}:
+            raise BuildError(_CUT_SHORT, line)
         if split_off and not ObjectType.stated(None, top.get("kind")).names_a_list:
             top["kind"] = "List"
         yield Tree(top, line, self._lines, self._repeats)
@@ -208,7 +220,7 @@ class Builder:
     def _note_repeat(self, key: str, line: int, earlier: int, merged: set[str] | None) -> None:
         if merged and key in merged:
             merged.remove(key)
-        else:
+        elif len(self._repeats) < MAX_REPEATED_KEYS_REPORTED:
             self._repeats.append((key, line, earlier))
 
     def _merge(self, mapping: dict[str, Any], lines: dict[str, int], depth: int) -> set[str]:
@@ -234,8 +246,8 @@ class Builder:
         """Aliases share their value, but whoever walks the result pays for each in full."""
         named, line = self._named_by(event), event.start_mark.line
         if type(named) is ScalarEvent:
-            return _finish_scalar(named, as_value)
-        if isinstance(named, yaml.Event):
+            named = _finish_scalar(named, as_value)
+        elif isinstance(named, yaml.Event):
             raise BuildError(f"`*{event.anchor}` is used inside its own definition", line)
         count, height = self._size(named)
         self._aliased_values += count
@@ -247,13 +259,16 @@ class Builder:
 
     def _size(self, value: Any) -> tuple[int, int]:
         """How many values it holds, and in how many levels."""
+        if isinstance(value, str):
+            return 1 + len(value) // CHARACTERS_PER_VALUE, 0
         if not isinstance(value, dict | list) or not value:
             return 1, 0
         if id(value) not in self._sizes:
             children = value.values() if isinstance(value, dict) else value
             counts, heights = zip(*map(self._size, children), strict=True)
+            keys = sum(map(len, value)) // CHARACTERS_PER_VALUE if isinstance(value, dict) else 0
             # Holding the value keeps its id from passing to another.
-            self._sizes[id(value)] = (1 + sum(counts), 1 + max(heights), value)
+            self._sizes[id(value)] = (1 + keys + sum(counts), 1 + max(heights), value)
         return self._sizes[id(value)][:2]
 
 

@@ -5,7 +5,8 @@ import re
 import yaml
 
 from bayplan.inputs.documents.limits import TOO_DEEP
-from bayplan.inputs.documents.mistakes import NO_BREAK_CAUSE, NO_BREAK_SPACE, recognise_other_output
+from bayplan.inputs.documents.lookalikes import control_character_in, lookalike_in_line
+from bayplan.inputs.documents.mistakes import recognise_line, recognise_other_output
 from bayplan.inputs.documents.unrendered import find_unrendered
 from bayplan.inputs.documents.yaml_builder import BuildError
 from bayplan.model.errors import InputError
@@ -13,6 +14,7 @@ from bayplan.model.source import Source
 
 _TAB_INDENT = re.compile(r"[ -]*\t")
 _CONFLICT_MARKER = re.compile(r"^<{7} ", re.MULTILINE)
+_NEAR_SEPARATOR = re.compile(r"(?: +---|--)\s*$")
 _BAD_INDENT = "the indentation does not line up with the lines above, or a quote ends too early"
 _PLAIN_WORDS = {
     "mapping values are not allowed": (
@@ -60,10 +62,21 @@ def explain(error: Exception, data: bytes, start: Source) -> InputError:
         return InputError("a merge conflict is still unresolved here", at(line))
     if _TAB_INDENT.match(lines[noticed]):
         return InputError("this line is indented with a tab; YAML needs spaces", at(noticed))
+    if line and lines[line].rstrip() == "{" and text[:1].isalpha():
+        return InputError("JSON follows the YAML here; put a `---` line between them", at(line))
+    is_syntax = isinstance(error, yaml.MarkedYAMLError)
     for suspect in (line, max(line - 1, 0)):
-        if re.search(f"(?:^ *|[:-]){NO_BREAK_SPACE}", lines[suspect]):
-            return InputError(NO_BREAK_CAUSE, at(suspect))
+        if is_syntax and (known := _stray_line(lines[suspect], at(suspect))):
+            return known
     return InputError(cause, at(line))
+
+
+def _stray_line(line: str, source: Source) -> InputError | None:
+    if _NEAR_SEPARATOR.match(line):
+        return InputError("documents are parted by `---`, at the very start of a line", source)
+    if lookalike := lookalike_in_line(line):
+        return InputError(lookalike, source)
+    return None if line.startswith(("-", "[")) else recognise_line(line, source)
 
 
 def _restate(error: Exception, data: bytes) -> tuple[str, int, int]:
@@ -72,7 +85,7 @@ def _restate(error: Exception, data: bytes) -> tuple[str, int, int]:
         return error.cause, error.line, error.line
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         line = data.count(b"\n", 0, getattr(error, "position", 0))
-        return "this line holds a control character, such as a terminal's colour code", line, line
+        return control_character_in(data.split(b"\n", line + 1)[line].decode()), line, line
     problem, noticed = error.problem or "", error.problem_mark.line
     for complaint, cause in _PLAIN_WORDS_AT_START.items():
         if problem.startswith(complaint) and error.context_mark:

@@ -3,26 +3,33 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import yaml
 
 from bayplan.inputs.documents.document import Document, FieldPath
+from bayplan.inputs.documents.helm_output import (
+    is_release_report,
+    only_manifests,
+    without_chatter,
+)
 from bayplan.inputs.documents.limits import MAX_REPEATED_KEYS_REPORTED
 from bayplan.inputs.documents.lists import UNTYPED, ObjectType, holds_objects, not_an_object
-from bayplan.inputs.documents.mistakes import OnlyTextError
+from bayplan.inputs.documents.mistakes import RUN_AGAIN, OnlyTextError, shown
 from bayplan.inputs.documents.notes import ReadingNotes
+from bayplan.inputs.documents.replies import error_among_keys
 from bayplan.inputs.documents.yaml_builder import Builder, BuildError, Lines, Tree, type_of
 from bayplan.inputs.documents.yaml_errors import explain
+from bayplan.inputs.documents.yaml_lines import LineReader
 from bayplan.model.errors import InputError
 from bayplan.model.source import Source
 
-_SEPARATOR = re.compile(rb"\n---([^\n]*)")
-_HELM_CHATTER = re.compile(
-    rb"(?:Pulled|Digest|WARNING): |\w+\.go:\d+: |level=[A-Z]+ |Hang tight |Update Complete\."
-    rb"|\.\.\.Successfully got |Getting updates for |Saving \d+ charts|Downloading \S+ from repo "
-    rb"|Deleting outdated charts"
-)
+# Joining files that Windows saved leaves a byte order mark before a `---`.
+_SEPARATOR = re.compile(rb"\n(?:\xef\xbb\xbf)?---([^\n]*)")
+_NEXT_OBJECT = re.compile(rb"\n(?:\xef\xbb\xbf)?apiVersion: ")
+_STORED = re.compile(rb"\n  (?:uid|resourceVersion): ")
+_MANY_DOCUMENTS_BYTES = 2**17
 _BIG_DUMP_BYTES = 16 * 2**20
 """From this size on a dumped object keeps only its first line, which halves its memory."""
 
@@ -81,8 +88,14 @@ class YamlDocument(Document):
 def read_yaml(data: bytes, file: str, notes: ReadingNotes) -> Iterator[Document]:
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
-    builder = Builder()
-    for part in _parts(data, file):
+    if is_release_report(data):
+        data = only_manifests(data, file, notes)
+    builder, short_cut = Builder(), LineReader()
+    for part in chain.from_iterable(map(_outputs_in, _parts(data, file))):
+        is_one_of_many = len(data) > _MANY_DOCUMENTS_BYTES > len(part.text)
+        if is_one_of_many and (plain := short_cut.tree(part.text)):
+            yield from _documents_of(plain, part, notes)
+            continue
         try:
             for tree in builder.trees(part.text):
                 yield from _documents_of(tree, part, notes)
@@ -99,7 +112,7 @@ def _parts(data: bytes, file: str) -> Iterator[Part]:
     for separator in _SEPARATOR.finditer(data):
         text = data[start : separator.start() + 1]
         helm_follows = data.startswith(b"# Source: ", separator.end() + 1)
-        yield Part(_without_helm_chatter(text) if helm_follows else text, file, line)
+        yield Part(without_chatter(text) if helm_follows else text, file, line)
         line += text.count(b"\n")
         if separator[1].strip()[:1] not in (b"", b"#"):
             cause = "only a comment may follow `---` on its line; kubectl refuses this file too"
@@ -108,12 +121,20 @@ def _parts(data: bytes, file: str) -> Iterator[Part]:
     yield Part(data[start:], file, line)
 
 
-def _without_helm_chatter(text: bytes) -> bytes:
-    """`helm template` reports its downloads and warnings just above its first `---`."""
-    end = len(text)
-    while end and _HELM_CHATTER.match(text, start := text.rfind(b"\n", 0, end - 1) + 1):
-        end = start
-    return text[:end]
+def _outputs_in(part: Part) -> Iterator[Part]:
+    """kubectl prints no `---`, so what it has appended to a file is cut at each `apiVersion`.
+
+    Manifests are not cut: of those, kubectl applies only the last, and so must a plan.
+    """
+    text, start, line = part.text, 0, part.first_line
+    opening = 0 if text.startswith(b"apiVersion: ") else None
+    for found in _NEXT_OBJECT.finditer(text):
+        end = found.start() + 1
+        if opening is not None and _STORED.search(text, opening, end):
+            yield Part(text[start:end], part.file, line)
+            start, line = end, line + text.count(b"\n", start, end)
+        opening = end
+    yield Part(text[start:], part.file, line) if start else part
 
 
 def _documents_of(tree: Tree, part: Part, notes: ReadingNotes) -> list[Document]:
@@ -122,6 +143,8 @@ def _documents_of(tree: Tree, part: Part, notes: ReadingNotes) -> list[Document]
         return []
     if not isinstance(value, dict | list):
         raise OnlyTextError.at(part.text, part.at(0), tree.line)
+    if isinstance(value, dict):
+        _check_whole(tree, part, notes)
     documents = list(_objects_in(value, UNTYPED, tree.line, tree.lines, part))
     for key, line, earlier in tree.repeats[:MAX_REPEATED_KEYS_REPORTED]:
         line += part.first_line
@@ -129,6 +152,16 @@ def _documents_of(tree: Tree, part: Part, notes: ReadingNotes) -> list[Document]
         owner = owners[-1] if owners else YamlDocument({}, UNTYPED, 0, {}, part)
         notes.repeated_key(owner, key, line, part.first_line + earlier)
     return documents
+
+
+def _check_whole(tree: Tree, part: Part, notes: ReadingNotes) -> None:
+    top = tree.value
+    if key := error_among_keys(top):
+        cause = f"an error was saved with the objects: {shown(f'{key}: {top[key]}')}"
+        raise InputError(cause, part.at(tree.lines[id(top)][key]), RUN_AGAIN)
+    metadata = top.get("metadata")
+    if "items" in top and isinstance(metadata, dict) and metadata.get("continue"):
+        notes.one_page(part.at(tree.line))
 
 
 def _objects_in(

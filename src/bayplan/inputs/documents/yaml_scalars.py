@@ -9,7 +9,7 @@ import math
 import re
 import struct
 
-from bayplan.inputs.documents.mistakes import NO_BREAK_CAUSE, NO_BREAK_SPACE
+from bayplan.inputs.documents.lookalikes import lookalike_in_key
 
 Scalar = str | int | float | bool | None
 
@@ -97,9 +97,9 @@ def as_key(value: Scalar) -> str:
     """JSON's keys are strings, so `on:` becomes "true" and `0x10:` becomes "16"."""
     if value is None:
         raise ValueError("a key is empty or null; quote it if it is text")
-    if isinstance(value, str) and value.startswith(NO_BREAK_SPACE):
+    if isinstance(value, str) and (cause := lookalike_in_key(value)):
         # What looks like indentation would become part of the key.
-        raise ValueError(NO_BREAK_CAUSE)
+        raise ValueError(cause)
     if isinstance(value, bool):
         return str(value).lower()
     return _float_key(value) if isinstance(value, float) else str(value)

@@ -43,7 +43,8 @@ Rule = Callable[[Any], Iterable[Fault]]
 
 
 def under(prefix: FieldPath, faults: Iterable[Fault]) -> list[Fault]:
-    return [fault._replace(path=prefix + fault.path) for fault in faults]
+    found = list(faults)
+    return found and [fault._replace(path=prefix + fault.path) for fault in found]
 
 
 def shown(value: object) -> str:

@@ -7,12 +7,17 @@ server, we run rules only on an object that decodes, so no rule has to check a t
 from abc import ABC, abstractmethod
 from typing import Any
 
+import msgspec
+
 from bayplan.inputs.documents.document import FieldPath
 from bayplan.inputs.validation.faults import Fault, Rule
 from bayplan.inputs.validation.scalars import SCALARS, wrong_type
 
 Trail = tuple["Trail", str | int] | None
 """A path as a linked list, which costs less to extend than a flat one."""
+
+_MOST_REMEMBERED = 4096
+_encode = msgspec.json.Encoder().encode
 
 
 def path_of(trail: Trail) -> FieldPath:
@@ -147,3 +152,34 @@ class Struct(Shape):
             for key, item in (value or {}).items()
             if key in self.fields and item is not None
         }
+
+
+class RepeatedStruct(Struct):
+    """A type whose values recur from object to object. One that has passed is not judged again.
+
+    That is safe because a rule sees only its own value, and not the cluster's version.
+    """
+
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        self._faultless: set[bytes] = set()
+
+    def visit(self, value: Any, trail: Trail, walk: Walk) -> None:
+        written = _encode(value)
+        if written in self._faultless:
+            return
+        own = Walk()
+        super().visit(value, trail, own)
+        if own.is_plain and not own.mistyped and not _breaks_a_rule(own):
+            if len(self._faultless) >= _MOST_REMEMBERED:
+                self._faultless.clear()
+            self._faultless.add(written)
+            return
+        walk.unknown += own.unknown
+        walk.mistyped += own.mistyped
+        walk.due += own.due
+        walk.is_plain &= own.is_plain
+
+
+def _breaks_a_rule(walk: Walk) -> bool:
+    return any(True for rule, value, _ in walk.due for _ in rule(value))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bayplan.inputs.validation.rules import RULES
 from bayplan.inputs.validation.scalars import SCALARS
-from bayplan.inputs.validation.shapes import ListOf, MapOf, Scalar, Shape, Struct
+from bayplan.inputs.validation.shapes import ListOf, MapOf, RepeatedStruct, Scalar, Shape, Struct
 
 TABLE_FILE = Path(__file__).with_name("fields.json")
 
@@ -25,6 +25,7 @@ _PARTLY_KNOWN = {
         "workloadRef": "any",
     },
 }
+_REPEATED = ("Container", "LabelSelector", "Probe", "ResourceRequirements", "Toleration", "Volume")
 
 
 @cache
@@ -40,7 +41,8 @@ def struct_named(name: str) -> Struct:
         field: (_shape_named(written), RULES.get(f"{name}.{field}"))
         for field, written in struct_fields()[name].items()
     }
-    return Struct(name, fields, RULES.get(name), is_open=name in _PARTLY_KNOWN)
+    kind = RepeatedStruct if name in _REPEATED else Struct
+    return kind(name, fields, RULES.get(name), is_open=name in _PARTLY_KNOWN)
 
 
 @cache
