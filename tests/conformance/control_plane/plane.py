@@ -23,16 +23,23 @@ class ControlPlane:
 
     `scheduler` holds fields of a KubeSchedulerConfiguration (`{}` for the defaults), and
     `controllers` names those to run, such as `deployment`. Both can also be started later.
+    `feature_gates`, such as `ServiceTopology=true`, go to every Kubernetes program.
     """
 
     client: Client
 
     def __init__(
-        self, binaries: Path, *, scheduler: Manifest | None = None, controllers: Sequence[str] = ()
+        self,
+        binaries: Path,
+        *,
+        scheduler: Manifest | None = None,
+        controllers: Sequence[str] = (),
+        feature_gates: Sequence[str] = (),
     ) -> None:
         self.binaries = binaries
         self._scheduler = scheduler
         self._controllers = controllers
+        self._gate_flags = [f"--feature-gates={gate}" for gate in feature_gates]
         self._token = secrets.token_hex(16)
         self._cleanup = ExitStack()
 
@@ -78,10 +85,10 @@ class ControlPlane:
             "clientConnection": {"kubeconfig": str(self.kubeconfig), **connection},
         }
         path.write_text(json.dumps(settings))
-        return self._run("kube-scheduler", [f"--config={path}", "--secure-port=0", *flags])
+        return self.run("kube-scheduler", [f"--config={path}", "--secure-port=0", *flags])
 
-    def start_controllers(self, controllers: Sequence[str]) -> Process:
-        flags = [
+    def start_controllers(self, controllers: Sequence[str], flags: Sequence[str] = ()) -> Process:
+        common = [
             f"--kubeconfig={self.kubeconfig}",
             f"--controllers={','.join(controllers)}",
             f"--kube-api-qps={_UNTHROTTLED_QPS}",
@@ -89,7 +96,14 @@ class ControlPlane:
             "--leader-elect=false",
             "--secure-port=0",
         ]
-        return self._run("kube-controller-manager", flags)
+        return self.run("kube-controller-manager", [*common, *flags])
+
+    def run(self, program: str, flags: Sequence[str]) -> Process:
+        """Starts one of the binaries. It ends with the control plane at the latest."""
+        gates = self._gate_flags if program.startswith("kube-") else []
+        process = Process(self.binaries / program, [*flags, *gates], self.folder / f"{program}.log")
+        self._cleanup.callback(process.stop)
+        return process
 
     def _start(self) -> None:
         parent = _MEMORY_FOLDER if _MEMORY_FOLDER.is_dir() else None
@@ -139,7 +153,7 @@ class ControlPlane:
             "--unsafe-no-fsync",
             "--log-level=error",
         ]
-        return self._run("etcd", flags)
+        return self.run("etcd", flags)
 
     def _start_api_server(self, etcd_url: str) -> Process:
         flags = [
@@ -159,7 +173,7 @@ class ControlPlane:
             "--allow-privileged=true",
             f"--disable-admission-plugins={_DISABLED_ADMISSION}",
         ]
-        return self._run("kube-apiserver", flags)
+        return self.run("kube-apiserver", flags)
 
     def _is_ready(self, servers: Sequence[Process]) -> bool:
         for server in servers:
@@ -170,8 +184,3 @@ class ControlPlane:
         except OSError:
             self.client.close()
             return False
-
-    def _run(self, program: str, flags: Sequence[str]) -> Process:
-        process = Process(self.binaries / program, flags, self.folder / f"{program}.log")
-        self._cleanup.callback(process.stop)
-        return process

@@ -75,18 +75,21 @@ def hinted(endpoints: Sequence[Endpoint], policy: Policy, zones: ZoneShares) -> 
     """The endpoints as the controller would write them. They must have no hints yet."""
     if policy.topology_keys and not policy.carries_region:
         endpoints = [replace(each, region=None) for each in endpoints]
+    if not policy.lists_terminating:
+        endpoints = [each for each in endpoints if each.ready or not each.terminating]
     if policy.auto:
         return _allocated(endpoints, zones)
     if policy.distribution is None:
         return Hinted(endpoints)
-    by_node = policy.distribution == "PreferSameNode"
-    return Hinted([_hinted_for_itself(each, by_node) if each.ready else each for each in endpoints])
+    return Hinted([_hinted_for_itself(each, policy) if each.ready else each for each in endpoints])
 
 
-def _hinted_for_itself(endpoint: Endpoint, by_node: bool) -> Endpoint:
-    zone, node = endpoint.zone, endpoint.node
+def _hinted_for_itself(endpoint: Endpoint, policy: Policy) -> Endpoint:
+    zone, node = endpoint.zone or "", endpoint.node
     return replace(
-        endpoint, for_zones=(zone,) if zone else (), for_nodes=(node,) if node and by_node else ()
+        endpoint,
+        for_zones=(zone,) if zone or policy.hints_empty_zone else (),
+        for_nodes=(node,) if node and policy.distribution == "PreferSameNode" else (),
     )
 
 

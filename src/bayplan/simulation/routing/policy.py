@@ -8,9 +8,11 @@ from bayplan.model.routing import Routing
 LAST_WITH_REGION = 20
 LAST_WITH_TOPOLOGY_KEYS = 21
 LOCAL_SINCE = 22
+LISTS_TERMINATING_SINCE = 22
 HINTS_SINCE = 24
 TERMINATING_SINCE = 26
 TOPOLOGY_MODE_SINCE = 27
+LAST_WITH_EMPTY_HINTS = 32
 DISTRIBUTION_SINCE = {"PreferClose": 31, "PreferSameZone": 34, "PreferSameNode": 34}
 
 _AUTO = ("Auto", "auto")
@@ -24,6 +26,9 @@ class Policy(NamedTuple):
     auto: bool = False
     distribution: str | None = None
     """None where the annotation wins over it."""
+    hints_empty_zone: bool = False
+    """An endpoint with no zone is hinted for the zone "", which keeps the others' hints in use."""
+    lists_terminating: bool = True
     reads_zone_hints: bool = True
     reads_node_hints: bool = True
     falls_back_to_terminating: bool = True
@@ -57,6 +62,8 @@ def policy_of(routing: Routing, minor: int, *, external: bool = False) -> Policy
         carries_region=minor <= LAST_WITH_REGION,
         auto=auto,
         distribution=routing.traffic_distribution if distributes else None,
+        hints_empty_zone=minor <= LAST_WITH_EMPTY_HINTS,
+        lists_terminating=minor >= LISTS_TERMINATING_SINCE,
         reads_zone_hints=reads_hints,
         reads_node_hints=minor >= DISTRIBUTION_SINCE["PreferSameNode"],
         falls_back_to_terminating=minor >= TERMINATING_SINCE,

@@ -63,7 +63,7 @@ class Proxy:
     def choose(self, client: Node) -> Choice:
         for key, choices in self.tiers:
             value = client.name if key == NODE_NAME else client.labels.get(key)
-            if value is not None and value in choices:
+            if value and value in choices:
                 return choices[value]
         return self.otherwise
 

@@ -1,0 +1,1 @@
+"""bayplan against the real EndpointSlice controller and the real kube-proxy."""
