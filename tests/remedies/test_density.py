@@ -131,6 +131,7 @@ def test_the_text_has_the_table_and_each_command_whole(big_pods):
     lines = [" ".join(line.split()) for line in text_of(big_pods).splitlines()]
 
     assert "peak pods on a node 6/6/6 5/5/5 6/6/6 5/5/5" in lines
+    assert "- With a node lost or drained, as few as 35 slots are left for its 36 pods." in lines
     assert {command for each in big_pods.steps for command in each.commands} <= set(lines)
 
 

@@ -105,6 +105,9 @@ def _caveats(slots: Slots, cure: Cure, baseline: Baseline) -> Iterator[str]:
     if _has_neighbours(slots):
         yield "Slots cap only this workload. They suffice while other pods request no more."
     total = sum(slots.counts.values())
+    if (left := total - max(slots.counts.values())) < workload.replicas:
+        pods = counted(workload.replicas, "pod")
+        yield f"With a node lost or drained, as few as {left:,} slots are left for its {pods}."
     for hpa in cluster.autoscalers:
         if hpa.target == workload.id and hpa.max_replicas > total:
             yield f"Its autoscaler allows {hpa.max_replicas:,} pods, and there are {total:,} slots."
