@@ -38,6 +38,7 @@ STYLES = {
         True,
         "spec:\n  replicas: 1\n  paused: true\n  # The pods.\n  template: {}\n",
     ),
+    "a new list of one word is on one line": ("a: 1\n", "b", ["x-y"], "a: 1\nb: [x-y]\n"),
     "flow stays flow": ("a: { b: 1 }\n", "a.c", {"d": "x:y"}, 'a: { b: 1, c: { d: "x:y" } }\n'),
     "an empty mapping is filled as a block": ("a: {} # why\n", "a.b", 1, "a: # why\n  b: 1\n"),
     "so is a null": ("a:\nc: 1\n", "a.b", 1, "a:\n  b: 1\nc: 1\n"),

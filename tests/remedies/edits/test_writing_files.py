@@ -75,8 +75,10 @@ def test_a_file_that_changed_meanwhile_stops_the_whole_write(folder: Path) -> No
     assert contents(folder) == OLD | {"b.yaml": "# mine\n"}
 
 
-def test_so_does_a_read_only_file(folder: Path) -> None:
+def test_so_does_a_read_only_file(folder: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     (folder / "b.yaml").chmod(0o444)
+    if os.geteuid() == 0:  # Root may write anything, so this answers as for another user.
+        monkeypatch.setattr(os, "access", lambda path, _: bool(path.stat().st_mode & 0o200))
     with pytest.raises(EditError, match=r"b\.yaml is read-only"):
         edited(folder).write()
     assert contents(folder) == OLD

@@ -42,8 +42,8 @@ def replace_files(replacements: Sequence[Replacement]) -> None:
 
 
 def _refuse_read_only(file: Replacement) -> None:
-    """A rename would succeed, and root may write anything, but the mode says what was meant."""
-    if not file.path.stat().st_mode & 0o222 or not os.access(file.path, os.W_OK):
+    """A rename would succeed even where this user may not write the file itself."""
+    if file.path.exists() and not os.access(file.path, os.W_OK):
         raise _refusal(file, "is read-only", [])
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bayplan.inputs.documents.yaml_scalars import resolve
@@ -10,6 +10,7 @@ from bayplan.inputs.documents.yaml_scalars import resolve
 _PLAIN = re.compile(r"(?:[\w/.]|--?[A-Za-z])(?:[\w/.=%+@-]| +(?=\w)|:(?=[\w/]))*", re.ASCII)
 # Kubernetes keeps these as text, but other tools that read the file see a date or a number.
 _LIKE_A_NUMBER = re.compile(r"[\d.][\d.:_eE+-]*|\d{4}-\d\d?-\d.*|0[xob][\da-fA-F_]+")
+_SHORT_WORD = 32
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,14 @@ def block_member(key: str | None, value: Any, style: Style, column: int) -> str:
 def after_colon(value: Any, style: Style, column: int) -> str:
     if not value or not isinstance(value, dict | list):
         return " " + _leaf(value, style, column + style.indent)
+    if isinstance(value, list) and len(value) == 1 and _is_a_short_word(value[0]):
+        return " " + flow(value, replace(style, json=False))
     column += style.indent if isinstance(value, dict) else style.dash_indent
     return "\n" + " " * column + block(value, style, column)
+
+
+def _is_a_short_word(value: Any) -> bool:
+    return isinstance(value, str) and len(value) <= _SHORT_WORD and value.split() == [value]
 
 
 def after_dash(value: Any, style: Style, column: int) -> str:
