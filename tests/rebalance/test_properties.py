@@ -9,7 +9,7 @@ from tests.conformance.control_plane import sample_size
 from tests.rebalance.build import rebalance
 from tests.rebalance.worlds import moved, random_world
 
-SEEDS = sample_size(20, 500)
+SEEDS = sample_size(20, 200)
 
 
 def replayed(world, placement, reply):

@@ -12,7 +12,7 @@ from bayplan.remedies.rebalance.planner import Planner, kind_of
 
 _MOST_MOVES = 12
 _MOST_GOALS = 16
-_VERDICTS = 2_000
+_VERDICTS = 600
 
 
 class Outcome(NamedTuple):
