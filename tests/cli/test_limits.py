@@ -49,6 +49,12 @@ def test_a_small_file_that_stands_for_too_much(tmp_path, content, words):
     assert words in refusal("plan", tmp_path / "in", *NODES)
 
 
+def test_a_daemon_set_counts_for_a_pod_on_each_node(tmp_path):
+    (tmp_path / "in").write_text(b.as_json(*(b.daemon_set(f"agent-{n}") for n in range(401))))
+    nodes = ("--nodes", "5000:cpu=4,memory=8Gi")
+    assert "ask for 2,005,000 pods" in refusal("plan", tmp_path / "in", *nodes)
+
+
 def test_too_many_nodes_in_an_option():
     assert "1 to 100,000" in refusal("plan", "--nodes", "100001:m5.large")
 

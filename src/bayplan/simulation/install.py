@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import InputError
+from bayplan.model.workloads import Workload
 from bayplan.simulation.admission import Admission
 from bayplan.simulation.admission.policies import Forbidden
 from bayplan.simulation.chooser import Chooser
@@ -126,11 +127,14 @@ def _place_in_queue(controller: Controller) -> tuple[bool, int, bool]:
 
 
 def _refuse_too_many_replicas(cluster: Cluster) -> None:
-    total = sum(workload.replicas for workload in cluster.workloads)
+    def pods_of(workload: Workload) -> int:
+        return len(cluster.nodes) if workload.kind == "DaemonSet" else workload.replicas
+
+    total = sum(map(pods_of, cluster.workloads))
     if total > MOST_REPLICAS:
-        largest = max(cluster.workloads, key=lambda workload: workload.replicas)
+        largest = max(cluster.workloads, key=pods_of)
         raise InputError(
-            f"the workloads ask for {total:,} pods, {largest.id} for {largest.replicas:,} of "
+            f"the workloads ask for {total:,} pods, {largest.id} for {pods_of(largest):,} of "
             f"them, and bayplan plans at most {MOST_REPLICAS:,}",
             largest.source,
         )

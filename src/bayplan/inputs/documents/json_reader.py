@@ -14,6 +14,14 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from bayplan.inputs.documents.document import Document, FieldPath
+from bayplan.inputs.documents.json_outlines import (
+    Header,
+    Outline,
+    first_type,
+    is_one_page,
+    outline_of,
+    stored_header,
+)
 from bayplan.inputs.documents.json_positions import line_counter, lines_down_to, repeated_keys
 from bayplan.inputs.documents.limits import MAX_DEPTH, MAX_REPEATED_KEYS_REPORTED, TOO_DEEP
 from bayplan.inputs.documents.lists import UNTYPED, ObjectType, holds_objects, not_an_object
@@ -28,33 +36,6 @@ _HAND_WRITTEN_BYTES = 2**20
 _BETWEEN_VALUES = re.compile(rb"(?:[ \t\r\n]|\xef\xbb\xbf)*+")
 _BETWEEN_ITEMS = re.compile(rb"[ \t\r\n,]*")
 _BYTE_IN_MESSAGE = re.compile(r" \(byte (\d+)\)")
-
-
-_Other = str | float | bool | None
-
-
-class _Metadata(msgspec.Struct, rename="camel", gc=False):
-    uid: Any = None
-    resource_version: Any = None
-    next_page: Any = msgspec.field(default=None, name="continue")
-
-
-class _Header(msgspec.Struct, rename="camel", gc=False):
-    """Every field admits any JSON, since the file need not be Kubernetes at all."""
-
-    api_version: Any = None
-    kind: Any = None
-    metadata: _Metadata | list[msgspec.Raw] | _Other = None
-    items: list[msgspec.Raw] | dict[str, msgspec.Raw] | _Other | msgspec.UnsetType = msgspec.UNSET
-
-    @property
-    def type(self) -> ObjectType:
-        return ObjectType.stated(self.api_version, self.kind)
-
-
-_Outline = _Header | list[msgspec.Raw] | _Other
-_outline_of = msgspec.json.Decoder[_Outline](_Outline).decode
-_header_of = msgspec.json.Decoder(_Header).decode
 
 
 def _number(text: str) -> float:
@@ -86,19 +67,18 @@ class TextFollowsError(NotJsonError):
 class Value(NamedTuple):
     start: int
     end: int
-    outline: _Outline
+    outline: Outline
 
 
 class JsonDocument(Document):
-    def __init__(self, data: bytes, value: Value, own: ObjectType, source: Source) -> None:
+    def __init__(
+        self, data: bytes, start: int, end: int, own: tuple[str, str], source: Source, stored: bool
+    ) -> None:
         self.api_version, self.kind = own
         self.source = source
-        metadata = getattr(value.outline, "metadata", None)
-        self.from_server = isinstance(metadata, _Metadata) and bool(
-            metadata.uid or metadata.resource_version
-        )
+        self.from_server = stored
         self._file_data = data
-        self._start, self._end = value.start, value.end
+        self._start, self._end = start, end
 
     @property
     def _view(self) -> memoryview:
@@ -161,7 +141,7 @@ class JsonFile:
     def documents(self, notes: ReadingNotes) -> Iterator[Document]:
         try:
             for value in self._values:
-                if _is_one_page(value.outline):
+                if is_one_page(value.outline):
                     notes.one_page(self._at(value.start))
                 for document in self._objects_in(value, UNTYPED):
                     if len(self._data) <= _HAND_WRITTEN_BYTES and not document.from_server:
@@ -183,7 +163,7 @@ class JsonFile:
         if self._data[start] not in b"{[":
             raise TextFollowsError(self._at(start), start)
         try:
-            return Value(start, end, _outline_of(memoryview(self._data)[start:end]))
+            return Value(start, end, outline_of(memoryview(self._data)[start:end]))
         except RecursionError as error:
             raise InputError(TOO_DEEP, self._at(start)) from error
         except msgspec.DecodeError as error:
@@ -205,10 +185,11 @@ class JsonFile:
         outline = value.outline
         if isinstance(outline, list):
             yield from self._items(outline, value.start + 1, parent)
-        elif isinstance(outline, _Header):
+        elif isinstance(outline, Header):
             own, items = outline.type.within(parent), outline.items
-            if items is msgspec.UNSET or not holds_objects(own, _first_type(items)):
-                yield JsonDocument(self._data, value, own, self._at(value.start))
+            if items is msgspec.UNSET or not holds_objects(own, first_type(items)):
+                start, end, stored = value.start, value.end, outline.is_stored
+                yield JsonDocument(self._data, start, end, own, self._at(start), stored)
             elif isinstance(items, list):
                 yield from self._items(items, self._start_of(items, value.start), own)
             elif items is not None:
@@ -229,38 +210,17 @@ class JsonFile:
         for item in items:
             start = _skip(_BETWEEN_ITEMS, self._data, end)
             end = start + len(item)
-            if is_large and (header := self._stored_header(start, end)):
-                own_type = ObjectType(header.api_version, header.kind)
-                yield JsonDocument(self._data, Value(start, end, header), own_type, self._at(start))
+            if is_large and (header := stored_header(self._data, start, end)):
+                stated = header.api_version, header.kind
+                yield JsonDocument(self._data, start, end, stated, self._at(start), stored=True)
             else:
-                yield from self._objects_in(Value(start, end, _outline_of(item)), own)
-
-    def _stored_header(self, start: int, end: int) -> _Header | None:
-        """A server prints an object's type and metadata above its `spec`, which is the bulk.
-
-        The text up to there is one whole object only if that `spec` is a key at the top.
-        """
-        spec = self._data.find(b'"spec":', start, end)
-        try:
-            header = _header_of(self._data[start:spec] + b'"":0}') if spec > 0 else None
-        except msgspec.DecodeError:
-            return None
-        if header is None or type(header.metadata) is not _Metadata or not header.metadata.uid:
-            return None
-        typed = header.type.is_complete and not header.kind.endswith("List")
-        return header if typed and header.items is msgspec.UNSET else None
+                yield from self._objects_in(Value(start, end, outline_of(item)), own)
 
     def _at(self, position: int) -> Source:
         """Positions are asked for in rising order, so the file's lines are counted once."""
         self._line += self._line_ends_in(self._counted_to, position)
         self._counted_to = position
         return Source(self._file, self._line)
-
-
-def _is_one_page(outline: _Outline) -> bool:
-    if not isinstance(outline, _Header) or not isinstance(outline.metadata, _Metadata):
-        return False
-    return bool(outline.metadata.next_page and outline.items)
 
 
 def _is_too_deep(data: Any) -> bool:
@@ -271,11 +231,6 @@ def _is_too_deep(data: Any) -> bool:
         if not level:
             return False
     return True
-
-
-def _first_type(items: object) -> ObjectType:
-    first = _outline_of(items[0]) if items and isinstance(items, list) else None
-    return first.type if isinstance(first, _Header) else UNTYPED
 
 
 def _skip(filler: re.Pattern[bytes], data: bytes, position: int) -> int:

@@ -21,6 +21,8 @@ def annotated_waivers(document: Document, shape: ObjectShape, of: Identity) -> I
     """On a Namespace they hold for all that is in it, and on a pod template for its workload."""
     if of.kind in _COPIES and any(each.controller for each in shape.metadata.owner_references):
         return
+    if not document.may_contain(b"waive"):
+        return
     for path in ((), *_TEMPLATES):
         if text := _annotation_at(shape, path):
             name = glob.escape(of.name)

@@ -52,7 +52,8 @@ def read_labels(labels: Strings) -> Labels:
 def read_selector(shape: SelectorShape | None) -> LabelSelector | None:
     if shape is None:
         return None
-    return LabelSelector.of(shape.match_labels).plus(*_requirements(shape.match_expressions))
+    selector, expressions = LabelSelector.of(shape.match_labels), shape.match_expressions
+    return selector.plus(*_requirements(expressions)) if expressions else selector
 
 
 def read_node_selector(shape: NodeSelectorShape | None) -> NodeSelector | None:

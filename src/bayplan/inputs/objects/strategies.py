@@ -1,5 +1,7 @@
 """How each kind of workload replaces its pods."""
 
+from functools import lru_cache
+
 from bayplan.inputs.objects.amounts import read_int_or_percent
 from bayplan.inputs.objects.shapes import Shape
 from bayplan.model.workloads import UpdateStrategy
@@ -27,6 +29,7 @@ class StrategyShape(Shape, frozen=True):
     blue_green: Shape | None = None
 
 
+@lru_cache(maxsize=1024)
 def read_strategy(kind: str, shape: StrategyShape) -> UpdateStrategy | None:
     if kind not in _DEFAULT_PACE:
         return None
