@@ -15,6 +15,8 @@ from tests.conformance.control_plane.process import LOOPBACK, Process, free_port
 # Each of these waits for a controller or a kubelet that does not run here.
 _DISABLED_ADMISSION = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
 _UNTHROTTLED_QPS = 5000
+# On a crowded machine the oldest API servers have taken more than two minutes.
+_START_SECONDS = 360.0
 _MEMORY_FOLDER = Path("/dev/shm")
 
 
@@ -114,7 +116,12 @@ class ControlPlane:
         etcd_url = f"http://{LOOPBACK}:{etcd_port}"
         servers = [self._start_etcd(etcd_url, peer_port), self._start_api_server(etcd_url)]
         self.client = self.connect()
-        wait_for(lambda: self._is_ready(servers), "the API server to be ready", interval=0.1)
+        wait_for(
+            lambda: self._is_ready(servers),
+            "the API server to be ready",
+            interval=0.1,
+            patience=_START_SECONDS,
+        )
         if self._scheduler is not None:
             self.start_scheduler(self._scheduler)
         if self._controllers:
