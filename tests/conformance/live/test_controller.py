@@ -27,7 +27,7 @@ from bayplan.model.names import (
 from tests import builders as build
 from tests.conformance.control_plane import ApiError, Manifest, sample_size, wait_for
 from tests.conformance.live.controller_stage import BASE, Controller, Request, Stage
-from tests.ec2 import StandIn
+from tests.ec2 import StandIn, wire
 
 SLOT = "example.com/slot"
 A, B = "us-west-2a", "us-west-2b"
@@ -150,6 +150,7 @@ def world(stage: Stage, tmp_path: Path) -> Iterator[World]:
 
 def test_a_new_node_is_labelled_and_slotted_before_its_taint_goes(world):
     controller = world.start()
+    wire.service_model("ec2")  # The stand-in's own start is no part of the latency.
     seconds = []
     with world.watching() as states_seen:
         for number in range(sample_size(5, 100)):
