@@ -5,7 +5,10 @@ import gc
 import os
 import signal
 import sys
-from typing import NoReturn
+
+TYPE_CHECKING = False  # Importing `typing` would leave Ctrl-C unhandled for longer.
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 _UNUSABLE = 2
 _KILLED_BY = 128
@@ -19,7 +22,7 @@ class _Interrupts:
 
     seen = False
 
-    def handle(self, *_: object) -> NoReturn:
+    def handle(self, *_: object) -> "NoReturn":
         self.seen = True
         raise KeyboardInterrupt
 
@@ -84,7 +87,7 @@ def _end_after(error: BaseException, interrupted: bool) -> None:
         _fail("cannot write the output: no space is left on the device")
 
 
-def _end_as_by(number: int) -> NoReturn:
+def _end_as_by(number: int) -> "NoReturn":
     """A shell stops its loop or script only for a child that the signal itself has ended."""
     if os.name == "posix":
         signal.signal(number, signal.SIG_DFL)
@@ -92,7 +95,7 @@ def _end_as_by(number: int) -> NoReturn:
     os._exit(_KILLED_BY + number)
 
 
-def _fail(cause: str) -> NoReturn:
+def _fail(cause: str) -> "NoReturn":
     try:
         os.write(2, f"bayplan: {cause}\n".encode())
     finally:
