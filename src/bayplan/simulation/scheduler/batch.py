@@ -8,27 +8,29 @@ a pod. Checks and scores that read tallies are asked about one node from each ce
 No rule is restated here: it is the cycle's own checks and scores that are asked.
 """
 
+from collections.abc import Iterable, Sequence, Sized
+from itertools import compress, repeat
+from operator import add, attrgetter, mul
 from typing import NamedTuple
 
 import numpy as np
 
-from bayplan.simulation.arrays import ALL_ROWS, Ints, Rows
 from bayplan.simulation.scheduler.cells import Cell, TiedRows, partition
 from bayplan.simulation.scheduler.cycle import Cycle
-from bayplan.simulation.scheduler.framework import Extra, LocalScore, RelativeScore, Scoring
+from bayplan.simulation.scheduler.framework import ListScoring, RelativeScore
+from bayplan.simulation.scheduler.local import LocalScores
 
-_FULL = -1
-"""The local score of a node that fails a local check."""
-_STALE = -2
+_BEST = attrgetter("best")
 _CACHED_CONTESTS = 64
+_LOOK_AHEAD = np.arange(1, 9)
 
 
 class _Contest(NamedTuple):
     """The cells that are feasible at some moment, with the scores prepared for them."""
 
     cells: list[Cell]
-    slots: Ints
-    scorings: list[tuple[Ints, Scoring]]
+    members: list[Sized]
+    scorings: Sequence[tuple[Iterable[int], ListScoring]]
 
 
 class Batch:
@@ -36,10 +38,8 @@ class Batch:
 
     def __init__(self, cycle: Cycle) -> None:
         incoming, scores = cycle.incoming, cycle.weighted_scores
-        self._cycle = cycle
         self._choose = incoming.state.chooser.choose
         self._domain_checks = cycle.domain_checks
-        self._local_scores = [(w, s) for _, w, s in scores if isinstance(s, LocalScore)]
         self._relative_scores = [(w, s) for _, w, s in scores if isinstance(s, RelativeScore)]
 
         tallies = cycle.tallies
@@ -48,106 +48,111 @@ class Batch:
         traits = [trait for tally in tallies for trait in tally.traits()]
         traits += (trait for _, score in self._relative_scores for trait in score.traits())
 
-        local = self._local_score(ALL_ROWS, 0)
-        self._cells = partition(np.flatnonzero(local != _FULL), local, traits)
-        self._added = np.zeros(len(local), np.int64)
-        self._with_one_more = self._local_score(ALL_ROWS, 1) if self._cells else local
+        self._local = LocalScores(cycle)
+        local, with_one_more = self._local.now_and_next()
+        self._with_one_more = with_one_more.data
+        self._cells = partition(local, traits)
+        self._added: dict[int, int] = {}
+        self._ahead: dict[int, list[int]] = {}
+        """For some nodes that have taken a pod, their scores after each further one, last first."""
+        self._used_up: list[int] = []
         self._regroup()
 
     def rows(self, count: int) -> list[int]:
         """A node for each of `count` pods, or for as many as fit."""
         rows: list[int] = []
         while len(rows) < count and (cells := self._winning_cells()):
-            tied = TiedRows(cells)
-            cell, index = tied.locate(self._choose("node", tied))
+            if len(cells) == 1:
+                cell, index = cells[0], self._choose("node", cells[0])
+            else:
+                tied = TiedRows(cells)
+                cell, index = tied.locate(self._choose("node", tied))
             rows.append(self._fill(cell, index))
         return rows
-
-    def _local_score(self, rows: Rows, extra: Extra) -> Ints:
-        fits = self._cycle.passes_local_checks(rows, extra)
-        total = np.zeros(len(fits), np.int64)
-        for weight, score in self._local_scores:
-            total += score.scores(rows, extra) * weight
-        total[~fits] = _FULL
-        return total
 
     def _regroup(self) -> None:
         """Needed whenever a cell appears, empties or loses its representative."""
         for cell in self._cells:
-            cell.slot = -1
+            cell.choose_representative()
         self._cells = [cell for cell in self._cells if cell.members]
-        for slot, cell in enumerate(self._cells):
-            cell.slot = slot
-        self._representative_rows = [cell.representative for cell in self._cells]
-        self._representatives = np.array(self._representative_rows, np.int64)
-        self._best = np.array([cell.best for cell in self._cells], np.int64)
-        self._sizes = np.array([len(cell.members) for cell in self._cells], np.int64)
-        self._contests: dict[bytes, _Contest] = {}
+        rows = [cell.representative for cell in self._cells]
+        self._watches = [check.watch(rows) for check in self._domain_checks]
+        self._contests: dict[tuple[bool, ...], _Contest] = {}
+        self._settled = None if self._watches else self._contest_without(())
 
     def _winning_cells(self) -> list[Cell]:
-        cells, slots, scorings = self._contest()
+        cells, members, scorings = self._settled or self._contest()
         if len(cells) < 2:
             return cells
-        total = self._best[slots]
-        if scorings:
-            sizes = self._sizes[slots]
-            for weights, scoring in scorings:
-                total += scoring(sizes) * weights
-        return [cells[i] for i in (total == total[total.argmax()]).nonzero()[0].tolist()]
+        sums: Iterable[int] = map(_BEST, cells)
+        for weight, scoring in scorings:
+            sums = map(add, sums, map(mul, scoring(map(len, members)), weight))
+        totals = list(sums)
+        top = max(totals)
+        if totals.count(top) == 1:
+            return [cells[totals.index(top)]]
+        return list(compress(cells, map(top.__eq__, totals)))
 
     def _contest(self) -> _Contest:
-        failing = None
-        for check in self._domain_checks:
-            fails = check.failing(self._representatives)
-            failing = fails if failing is None else failing | fails
-        key = b"" if failing is None else failing.tobytes()
-        contest = self._contests.get(key)
+        watches = self._watches
+        if len(watches) == 1:
+            failing = watches[0]()
+        else:
+            failing = tuple(map(any, zip(*[watch() for watch in watches], strict=True)))
+        contest = self._contests.get(failing)
         if contest is None:
             if len(self._contests) >= _CACHED_CONTESTS:
                 self._contests.clear()
-            slots = np.arange(len(self._cells)) if failing is None else np.flatnonzero(~failing)
-            contest = self._contests[key] = self._contest_among(slots)
+            contest = self._contests[failing] = self._contest_without(failing)
         return contest
 
-    def _contest_among(self, slots: Ints) -> _Contest:
-        rows = self._representatives[slots]
-        contested = self._relative_scores if len(slots) > 1 else []
-        scorings = [(np.full(len(rows), weight), score.among(rows)) for weight, score in contested]
-        return _Contest([self._cells[slot] for slot in slots.tolist()], slots, scorings)
+    def _contest_without(self, failing: tuple[bool, ...]) -> _Contest:
+        cells = self._cells
+        if failing:
+            cells = [cell for cell, fails in zip(cells, failing, strict=True) if not fails]
+        rows = [cell.representative for cell in cells]
+        contested = self._relative_scores if len(cells) > 1 else []
+        scorings = [(repeat(weight), score.among_few(rows)) for weight, score in contested]
+        return _Contest(cells, [cell.members for cell in cells], scorings)
 
     def _fill(self, cell: Cell, index: int) -> int:
         row = cell.take(index)
         for tally, step in self._steps:
             tally.add(row, step)
-        score = self._next_local_score(row)
-        home = None if score == _FULL else self._home_after(cell)
+        if row in self._added:
+            score = self._later_score(row)
+        else:
+            score, self._added[row] = self._with_one_more[row], 1
+            self._used_up.append(row)
+        home = None if score < 0 else self._home_after(cell)
+        is_new = home is not None and home.representative < 0
         if home is not None:
             home.add(row, score)
-            if home.slot < 0:
+            if is_new:
                 self._cells.append(home)
-        lost_representative = home is not cell and row == self._representative_rows[cell.slot]
-        if lost_representative or (home is not None and home.slot < 0):
+        if is_new or (home is not cell and row == cell.representative):
             self._regroup()
-            return row
-        self._best[cell.slot], self._sizes[cell.slot] = cell.best, len(cell.members)
-        if home is not None and home is not cell:
-            self._best[home.slot], self._sizes[home.slot] = home.best, len(home.members)
         return row
 
     def _home_after(self, cell: Cell) -> Cell:
         if not self._pods_set_nodes_apart:
             return cell
         if cell.successor is None:
-            cell.successor = Cell([])
+            cell.successor = Cell()
         return cell.successor
 
-    def _next_local_score(self, row: int) -> int:
-        """Scores are worked out one pod ahead, and for all used-up nodes at once."""
-        score: int = self._with_one_more.item(row)
-        if score == _STALE:
-            stale = np.flatnonzero(self._with_one_more == _STALE)
-            self._with_one_more[stale] = self._local_score(stale, self._added[stale] + 1)
-            score = self._with_one_more.item(row)
-        self._with_one_more[row] = _STALE
+    def _later_score(self, row: int) -> int:
+        """Of a node that has just taken its second pod, or a later one."""
+        if not self._ahead.get(row):
+            self._look_ahead()
         self._added[row] += 1
-        return score
+        if len(self._ahead[row]) == 1:
+            self._used_up.append(row)
+        return self._ahead[row].pop()
+
+    def _look_ahead(self) -> None:
+        """Several pods ahead and for all used-up nodes at once, since each call costs the same."""
+        used_up, self._used_up = self._used_up, []
+        extra = np.array([self._added[row] for row in used_up])[:, None] + _LOOK_AHEAD[::-1]
+        scores = self._local.at(np.array(used_up).repeat(len(_LOOK_AHEAD)), extra.ravel())
+        self._ahead.update(zip(used_up, scores.reshape(extra.shape).tolist(), strict=True))

@@ -1,7 +1,10 @@
 """Nodes grouped so that, within a group, only their local scores tell them apart."""
 
+from array import array
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,25 +16,31 @@ _ROW_MASK = (1 << _ROW_BITS) - 1
 
 
 class Cell:
-    __slots__ = ("best", "members", "slot", "successor", "tied")
+    """As a sequence, it is the rows of its best nodes."""
 
-    def __init__(self, members: list[int]) -> None:
-        self.members = members
+    __slots__ = ("best", "members", "representative", "successor", "tied")
+
+    def __init__(self, members: "array[int] | None" = None) -> None:
+        self.members = members or array("q")
         self.successor: Cell | None = None
         """Where its nodes go once they have one more pod, if that sets them apart."""
-        self.slot = -1
-        """Its index in the arrays of the batch."""
+        self.representative = -1
+        """The row that is asked about for all of them, or -1 until one is chosen."""
         self.best = 0
         self.tied = 0
         """How many of its nodes have the best score."""
         self._find_best()
 
-    @property
-    def representative(self) -> int:
+    def choose_representative(self) -> None:
         """Its worst node, which is the last to leave."""
-        return self.members[0] & _ROW_MASK
+        self.representative = self.members[0] & _ROW_MASK if self.members else -1
 
-    def tied_row(self, index: int) -> int:
+    def __len__(self) -> int:
+        return self.tied
+
+    def __getitem__(self, index: int) -> int:
+        if not 0 <= index < self.tied:
+            raise IndexError(index)
         return self.members[index - self.tied] & _ROW_MASK
 
     def take(self, index: int) -> int:
@@ -62,14 +71,14 @@ class TiedRows(Sequence[int]):
 
     def __init__(self, cells: list[Cell]) -> None:
         self._cells = cells
-        self._length = cells[0].tied if len(cells) == 1 else sum([cell.tied for cell in cells])
+        self._length = sum([cell.tied for cell in cells])
 
     def __len__(self) -> int:
         return self._length
 
     def __getitem__(self, index: int) -> int:  # type: ignore[override]
         cell, within = self.locate(index)
-        return cell.tied_row(within)
+        return cell[within]
 
     def locate(self, index: int) -> tuple[Cell, int]:
         for cell in self._cells:
@@ -79,29 +88,43 @@ class TiedRows(Sequence[int]):
         raise IndexError(index)
 
 
-def partition(rows: Ints, scores: Ints, traits: Iterable[Ints | Mask]) -> list[Cell]:
-    """A cell for each combination of traits. `scores` and each trait cover all nodes."""
-    if not len(rows):
+def partition(scores: Ints, traits: Iterable[Ints | Mask]) -> list[Cell]:
+    """A cell for each combination of traits, of the nodes whose score is not negative."""
+    count, highest = len(scores), int(scores.max(initial=-1))
+    if highest < 0:
         return []
-    members = scores[rows] << _ROW_BITS | rows
-    member_bits = int(members.max()).bit_length()
-    keys = _combine((trait[rows] for trait in traits), len(rows), 1 << (62 - member_bits))
-    ordered = np.sort(keys << member_bits | members)
-    keys = ordered >> member_bits
-    ends = [*(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(rows)]
-    listed = (ordered & ((1 << member_bits) - 1)).tolist()
-    return [Cell(listed[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+    member_bits = highest.bit_length() + _ROW_BITS
+    keys, span = _combine(traits, count)
+    # The others stay negative, so they sort in front of the first cell.
+    ordered = np.maximum(scores, -1) << _ROW_BITS | _row_numbers(count)
+    if keys is not None:
+        ordered |= keys << member_bits
+    ordered.sort()
+    bounds = ordered.searchsorted(np.arange(span + 1) << member_bits).tolist()
+    members = array("q", (ordered & ((1 << member_bits) - 1)).tobytes())
+    return [Cell(members[start:end]) for start, end in pairwise(bounds) if start < end]
 
 
-def _combine(traits: Iterable[Ints | Mask], count: int, limit: int) -> Ints:
-    """One number below `limit` for each combination, built up digit by digit."""
-    keys, span = np.zeros(count, np.int64), 1
+@lru_cache(maxsize=4)
+def _row_numbers(count: int) -> Ints:
+    return np.arange(count)
+
+
+def _combine(traits: Iterable[Ints | Mask], count: int) -> tuple[Ints | None, int]:
+    """A number for each combination, built up digit by digit, and one that they are all below."""
+    keys, span = None, 1
     for trait in traits:
-        lowest, highest = int(trait.min()), int(trait.max())
+        if trait.dtype == np.bool_:
+            found = np.count_nonzero(trait)
+            lowest, highest = int(found == count), int(found > 0)
+        else:
+            lowest, highest = trait.item(trait.argmin()), trait.item(trait.argmax())
         if lowest == highest:
             continue
-        keys = keys * (highest - lowest + 1) + trait - lowest
+        digits = np.subtract(trait, lowest, dtype=np.int64)
+        keys = digits if keys is None else keys * (highest - lowest + 1) + digits
         span *= highest - lowest + 1
-        if span > min(limit, 1 << 31):
-            keys, span = np.unique(keys, return_inverse=True)[1], count
-    return keys
+        if span > count:
+            distinct, keys = np.unique(keys, return_inverse=True)
+            span = len(distinct)
+    return keys, span

@@ -6,7 +6,7 @@ Saying which lets `batch` place a run of equal pods without preparing again.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,11 @@ MAX_SCORE = 100
 
 Extra = int | Ints
 """How many more pods of the incoming shape to imagine on each of the rows."""
+
+Watch = Callable[[], tuple[bool, ...]]
+
+FEW = 48
+"""Up to this many rows, plain lists are quicker than NumPy, whose every call has a fixed cost."""
 
 
 class Incoming:
@@ -69,9 +74,19 @@ class Check(ABC):
     """It comes from a PreFilter, and so goes before every plugin's Filter."""
     in_message = True
     """The failure message counts the nodes that it fails."""
+    by_requests = False
+    """Nothing but what the node has, and what its pods and this one request, decides it."""
 
     @abstractmethod
     def failing(self, rows: Rows, extra: Extra = 0) -> Mask: ...
+
+    def watch(self, rows: list[int]) -> Watch:
+        """`failing` for rows that will be asked about again and again, as the tallies move.
+
+        It holds for as long as a Scoring does.
+        """
+        as_array = np.array(rows, np.int64)
+        return lambda: tuple(self.failing(as_array).tolist())
 
     def rejections(self, rows: Rows) -> Iterator[Rejection]:
         yield Rejection(self.reason, self.failing(rows))
@@ -106,6 +121,9 @@ def excluding(reason: str, nodes: Mask) -> list[Check]:
 class LocalScore(ABC):
     """From 0 to 100, whichever other nodes are feasible."""
 
+    by_requests = False
+    """As for a check."""
+
     @abstractmethod
     def scores(self, rows: Rows, extra: Extra = 0) -> Ints | int: ...
 
@@ -123,6 +141,7 @@ Scoring = Callable[[Ints], Ints]
 
 It holds until a pod is placed on one of the rows in a way that sets that node apart.
 """
+ListScoring = Callable[[Iterable[int]], Iterable[int]]
 
 
 class RelativeScore(ABC):
@@ -134,6 +153,11 @@ class RelativeScore(ABC):
 
     @abstractmethod
     def among(self, rows: Ints) -> Scoring: ...
+
+    def among_few(self, rows: list[int]) -> ListScoring:
+        """The same on lists. A plugin overrides it only for speed."""
+        scoring = self.among(np.array(rows, np.int64))
+        return lambda sizes: scoring(np.fromiter(sizes, np.int64)).tolist()
 
     def traits(self) -> Sequence[Ints | Mask]:
         """What else, besides its tallies, it tells nodes apart by."""
@@ -151,6 +175,10 @@ class ShareOfHighest(RelativeScore):
         raw = self._raw[rows]
         shares = MAX_SCORE * raw // max(int(raw.max()), 1)
         scores = MAX_SCORE - shares if self._reverse else shares
+        return lambda sizes: scores
+
+    def among_few(self, rows: list[int]) -> ListScoring:
+        scores = list(super().among_few(rows)(()))
         return lambda sizes: scores
 
     def traits(self) -> Sequence[Ints | Mask]:

@@ -35,6 +35,10 @@ class Tally:
             if np.count_nonzero(found) and np.count_nonzero(found := found * self.eligible):
                 self.counts += np.bincount(self.codes, found * weight, len(self.counts))
                 self.counted_any = True
+        # The same memory, which gives single items as plain numbers, many times quicker.
+        self.count_of: Sequence[float] = self.counts.data
+        self.code_of: Sequence[int] = self.codes.data
+        self._is_eligible = self.eligible.data
 
     def at(self, rows: Rows | int) -> Floats:
         return self.counts[self.codes[rows]]
@@ -47,11 +51,16 @@ class Tally:
         return sum(w * each.times(pod.shape, pod.terminating) for each, w in self.as_victims)
 
     def add(self, row: int, step: int) -> None:
-        if self.eligible[row]:
-            self.counts[self.codes[row]] += step
+        if self._is_eligible[row]:
+            self.count_of[self.code_of[row]] += step  # type: ignore[index]
 
     def traits(self) -> Sequence[Ints | Mask]:
-        """Nodes that agree in these read the same count, until one of them is given a pod."""
+        """Nodes that agree in these read the same count, until one of them is given a pod.
+
+        It must be asked before anything is added.
+        """
         if not self.domains.one_node_each:
             return (self.codes,)
+        if not self.counted_any:
+            return (self.domains.has_label, self.eligible)
         return (self.counts.astype(np.int64)[self.codes], self.domains.has_label, self.eligible)

@@ -24,6 +24,7 @@ from bayplan.simulation.cni.address_book import AddressBook, Load
 from bayplan.simulation.cni.node_agent import Need
 from bayplan.simulation.release import Release
 from bayplan.simulation.state.budgets import Budgets
+from bayplan.simulation.state.cache import RecentCache
 from bayplan.simulation.state.census import Census
 from bayplan.simulation.state.holdings import Attached, ClaimUse, Holdings, Mounted
 from bayplan.simulation.state.indexes import SelectorIndex
@@ -32,6 +33,8 @@ from bayplan.simulation.state.nodes import DELETED, NodeTable
 from bayplan.simulation.state.pods import POOL_PODS, UNPLACED, Holding, PodSet, Shape, SimPod
 from bayplan.simulation.state.quotas import Charge, Quotas
 from bayplan.simulation.state.volumes import EBS_DRIVER, Volumes
+
+_CACHED_DERIVATIONS = 256
 
 
 class ClusterState:
@@ -56,7 +59,12 @@ class ClusterState:
         self.budgets = Budgets(cluster, self.census, self.journal)
         self.priorities: Counter[int] = Counter()
         """How many placed pods have each priority."""
+        self.changes = 0
+        self.changed_at = np.zeros(len(self.nodes), np.int64)
+        """For each node, what `changes` was when its pods last changed. Undoing is a change too."""
         self._requested: dict[str, Ints] = {}
+        self.derived = RecentCache(_CACHED_DERIVATIONS)
+        """Where the scheduler keeps what it can bring up to date from `changed_at`."""
         self._shapes: dict[tuple[PodTemplate, LabelSelector | None], Shape] = {}
         self._held: dict[SimPod, list[Holding]] = {}
         self._addresses: AddressBook | None = None
@@ -224,11 +232,14 @@ class ClusterState:
     def _count(self, like: SimPod, rows: Sequence[int], step: int) -> None:
         self.census.record(like.shape, like.terminating, rows, step)
         self.priorities[like.shape.priority] += step * len(rows)
+        self.changes += 1
         if len(rows) == 1:  # many times quicker than the general form
+            self.changed_at[rows[0]] = self.changes
             for column, amount in like.shape.load.items():
                 self.requested(column)[rows[0]] += step * amount
             return
         where = np.array(rows, np.int64)
+        self.changed_at[where] = self.changes
         for column, amount in like.shape.load.items():
             np.add.at(self.requested(column), where, step * amount)
 
@@ -255,6 +266,7 @@ class ClusterState:
         if count != len(self.nodes):
             self.pods_on = self.pods_on[:count] + [{} for _ in range(added)]
             self._requested = {name: resized(old, count) for name, old in self._requested.items()}
+            self.changed_at = resized(self.changed_at, count)
             self.census.resize(count)
             self.holdings.resize(count)
         self.nodes = nodes

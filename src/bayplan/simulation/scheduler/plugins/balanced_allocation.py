@@ -18,6 +18,8 @@ from bayplan.simulation.scheduler.plugins.node_resources_fit import Demand, dema
 
 
 class Balance(LocalScore):
+    by_requests = True
+
     def __init__(self, demands: list[Demand], *, of_the_change: bool) -> None:
         self._demands = demands
         self._of_the_change = of_the_change

@@ -51,6 +51,8 @@ def scored(resources: Iterable[str], requests: Mapping[str, int]) -> list[str]:
 
 
 class NoRoom(Check):
+    by_requests = True
+
     def __init__(self, incoming: Incoming) -> None:
         requests = incoming.shape.requests
         asked = [name for name in requests if not _is_ignored(name, incoming.profile)]
@@ -97,6 +99,8 @@ def checks(incoming: Incoming) -> list[Check]:
 
 class Allocation(LocalScore):
     """A weighted mean over the resources that the node has."""
+
+    by_requests = True
 
     def __init__(self, incoming: Incoming) -> None:
         self._strategy = incoming.profile.scoring_strategy

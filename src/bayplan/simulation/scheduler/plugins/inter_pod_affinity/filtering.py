@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from bayplan.model.selectors import LabelSelector
 from bayplan.simulation.arrays import Mask, Rows
-from bayplan.simulation.scheduler.framework import Check, Extra, Incoming
+from bayplan.simulation.scheduler.framework import Check, Extra, Incoming, Watch
 from bayplan.simulation.scheduler.tally import Tally
 from bayplan.simulation.state.census import Counted
 from bayplan.simulation.state.pods import PodSet, Term
@@ -55,6 +55,15 @@ class DomainTaken(Check):
 
     def failing(self, rows: Rows, extra: Extra = 0) -> Mask:
         return self.tally.at(rows) > 0
+
+    def watch(self, rows: list[int]) -> Watch:
+        counts, codes = self.tally.count_of, [self.tally.code_of[row] for row in rows]
+
+        def failing() -> tuple[bool, ...]:
+            return tuple([counts[code] > 0 for code in codes])
+
+        at_first = failing()
+        return (lambda: at_first) if self.tally.domains.one_node_each else failing
 
 
 def checks(incoming: Incoming) -> list[Check]:

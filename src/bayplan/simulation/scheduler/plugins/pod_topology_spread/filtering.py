@@ -6,7 +6,7 @@ import numpy as np
 
 from bayplan.model.pods import SpreadConstraint
 from bayplan.simulation.arrays import Mask, Rows
-from bayplan.simulation.scheduler.framework import Check, Excluded, Extra, Incoming
+from bayplan.simulation.scheduler.framework import FEW, Check, Excluded, Extra, Incoming, Watch
 from bayplan.simulation.scheduler.plugins.pod_topology_spread import constraints
 from bayplan.simulation.scheduler.tally import Tally
 from bayplan.simulation.state.census import Counted
@@ -35,16 +35,28 @@ class TooSkewed(Check):
         self.tallies = (self.tally,)
         self.domains_in_play = np.flatnonzero(np.bincount(domains.codes[eligible]))
         self.too_few_domains = len(self.domains_in_play) < constraint.min_domains
+        self._few_in_play = self.domains_in_play.tolist() if len(self.domains_in_play) < FEW else []
         self._lead = constraint.max_skew - selected.includes(incoming.shape)
 
     def emptiest(self) -> float:
         if self.too_few_domains:
             return 0
+        if self._few_in_play:
+            return min(map(self.tally.count_of.__getitem__, self._few_in_play))
         counts = self.tally.counts[self.domains_in_play]
         return float(counts[counts.argmin()])
 
     def failing(self, rows: Rows, extra: Extra = 0) -> Mask:
         return self.tally.at(rows) > self.emptiest() + self._lead
+
+    def watch(self, rows: list[int]) -> Watch:
+        counts, codes = self.tally.count_of, [self.tally.code_of[row] for row in rows]
+
+        def failing() -> tuple[bool, ...]:
+            most = self.emptiest() + self._lead
+            return tuple([counts[code] > most for code in codes])
+
+        return failing
 
     def view_from(self, row: int) -> Hashable:
         return (super().view_from(row), self.emptiest())

@@ -5,21 +5,32 @@ the defaults and 2, 1 and 0 pods on three nodes in three zones, that is 12, 9 an
 50, 75 and 100.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from math import log
-from typing import SupportsInt
+from itertools import compress, repeat
+from math import floor, log
+from operator import add, itemgetter, mul
+from typing import SupportsInt, TypeVar
 
 import numpy as np
 
 from bayplan.model.names import HOSTNAME
 from bayplan.model.pods import SpreadConstraint
 from bayplan.simulation.arrays import Floats, Ints, Mask
-from bayplan.simulation.scheduler.framework import MAX_SCORE, Incoming, RelativeScore, Scoring
+from bayplan.simulation.scheduler.framework import (
+    FEW,
+    MAX_SCORE,
+    Incoming,
+    ListScoring,
+    RelativeScore,
+    Scoring,
+)
 from bayplan.simulation.scheduler.plugins.pod_topology_spread import constraints
 from bayplan.simulation.scheduler.tally import Tally
 
 _LARGEST_TABLE = 512
+
+Raw = TypeVar("Raw", int, Ints)
 
 
 class Spread(RelativeScore):
@@ -55,6 +66,37 @@ class Spread(RelativeScore):
         def scoring(sizes: Ints) -> Ints:
             scores[scored] = of_scored(sizes[scored])
             return scores
+
+        return scoring
+
+    def among_few(self, rows: list[int]) -> ListScoring:
+        """The same sums in the same order, since their rounding decides."""
+        if not 1 < len(rows) <= FEW or not all(map(self._scored.data.__getitem__, rows)):
+            return super().among_few(rows)
+        base = [0.5] * len(rows)
+        shared, by_node = [], []
+        for constraint, tally in zip(self._constraints, self.tallies, strict=True):
+            codes, absent = [tally.code_of[row] for row in rows], tally.domains.absent
+            head_start, read = constraint.max_skew - 1, itemgetter(*codes)
+            base = [b + head_start * (code != absent) for b, code in zip(base, codes, strict=True)]
+            if tally.domains.one_node_each:
+                is_domain = [c != absent or constraint.topology_key == HOSTNAME for c in codes]
+                by_node.append((read(tally.count_of), None if all(is_domain) else is_domain))
+            else:
+                shared.append((read, tally.count_of, repeat(_weight(len(set(codes))))))
+        by_node = [term for term in by_node if any(term[0])]
+
+        # `map` runs in C, and this runs once for every pod.
+        def scoring(sizes: Iterable[int]) -> Iterable[int]:
+            figure: Iterable[float] = base
+            for read, counts, weight in shared:
+                figure = map(add, figure, map(mul, read(counts), weight))
+            sizes = list(sizes) if len(by_node) > 1 else sizes
+            for counts, is_domain in by_node:
+                domains = sum(compress(sizes, is_domain)) + 1 if is_domain else sum(sizes)
+                figure = map(add, figure, map(mul, counts, repeat(log(domains + 2))))
+            raw = list(map(floor, figure))
+            return map(_ScoreOf.between(min(raw), max(raw)).__getitem__, raw)
 
         return scoring
 
@@ -117,7 +159,22 @@ def _score_table(lowest: int, highest: int) -> Ints:
     return _scores(np.arange(highest + 1), lowest, highest)
 
 
-def _scores(raw: Ints, lowest: int, highest: int) -> Ints:
+class _ScoreOf(dict[int, int]):
+    """From a raw figure to its score, filled as it is asked."""
+
+    def __init__(self, lowest: int, highest: int) -> None:
+        self._lowest, self._highest = lowest, highest
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def between(lowest: int, highest: int) -> "_ScoreOf":
+        return _ScoreOf(lowest, highest)
+
+    def __missing__(self, raw: int) -> int:
+        return self.setdefault(raw, _scores(raw, self._lowest, self._highest))
+
+
+def _scores(raw: Raw, lowest: int, highest: int) -> Raw:
     return (highest + lowest - raw) * MAX_SCORE // highest if highest else raw + MAX_SCORE
 
 
