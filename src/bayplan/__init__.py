@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bayplan.api.loading import instances, load
     from bayplan.api.questions import drain, explain, ips, outage, plan, rollout
     from bayplan.api.rebalancing import rebalance
+    from bayplan.api.reporting import compare, render
     from bayplan.api.routing import route
     from bayplan.api.snapshots import snapshot
     from bayplan.model.capacity_results import Capacity
@@ -47,6 +48,7 @@ __all__ = [
     "Route",
     "UsageError",
     "capacity",
+    "compare",
     "drain",
     "explain",
     "fix",
@@ -56,6 +58,7 @@ __all__ = [
     "outage",
     "plan",
     "rebalance",
+    "render",
     "rollout",
     "route",
     "snapshot",
@@ -67,6 +70,7 @@ _HOMES = {
     "api.loading": ("instances", "load"),
     "api.questions": ("drain", "explain", "ips", "outage", "plan", "rollout"),
     "api.rebalancing": ("rebalance",),
+    "api.reporting": ("compare", "render"),
     "api.routing": ("route",),
     "api.snapshots": ("snapshot",),
     "model.capacity_results": ("Capacity",),

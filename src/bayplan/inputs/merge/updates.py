@@ -48,6 +48,7 @@ def _relabelled(old: NodeObject, new: NodeObject) -> NodeObject:
         labels=FrozenDict(old.node.labels | new.node.labels),
         taints=new.node.taints or old.node.taints,
         unschedulable=new.node.unschedulable or old.node.unschedulable,
+        slot_override=new.node.slot_override or old.node.slot_override,
     )
     return replace(old, node=node)
 
