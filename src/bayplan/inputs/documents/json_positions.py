@@ -26,12 +26,12 @@ def line_counter(data: bytes) -> Callable[[int, int], int]:
         return partial(data.count, b"\n")
     import numpy as np
 
-    codes = np.frombuffer(data, np.uint8)
+    codes, line_end = np.frombuffer(data, np.uint8), np.uint8(ord("\n"))
 
     def count(start: int, end: int) -> int:
         if end - start > _BLOCK_BYTES:
             return data.count(b"\n", start, end)
-        return int(np.count_nonzero(codes[start:end] == ord("\n")))
+        return int(np.count_nonzero(codes[start:end] == line_end))
 
     return count
 
