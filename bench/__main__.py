@@ -1,27 +1,28 @@
 """Prints each figure beside its target, and exits with 1 if any is missed.
 
-Every time is of a whole process, from its start to its exit.
+Every time is of a whole process, from its start to its exit. `python -m bench small dump` runs
+only those parts.
 """
 
 import os
 import sys
-from pathlib import Path
 
-from bench import outages, placement, rollouts
-from bench.command import median, run_bayplan
+from bench import dump, growth, outages, placement, rollouts, small, whole_plans
 from bench.lines import report
 
-DEMO = Path(__file__).resolve().parents[1] / "examples" / "shop"
-DEMO_RUNS = 5
+PARTS = {
+    part.__name__.removeprefix("bench."): part.measure
+    for part in (small, rollouts, outages, placement, growth, whole_plans, dump)
+}
 
 
-def main() -> int:
+def main(names: list[str]) -> int:
+    if not set(names) <= PARTS.keys():
+        raise SystemExit(f"the parts are {', '.join(PARTS)}")
     report("machine", f"{os.cpu_count()} cores")
-    met = [*placement.measure(), *rollouts.measure(), *outages.measure()]
-    runs = [run_bayplan(["plan", DEMO, "--fail-on", "never"]) for _ in range(DEMO_RUNS)]
-    report("demo", f"{median(runs).seconds:.2f} s (median of {DEMO_RUNS})")
+    met = [each for name in names or PARTS for each in PARTS[name]()]
     return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

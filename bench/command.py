@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+JSON_REPLY = ("--fail-on", "never", "-o", "json")
+
 # getrusage counts bytes on macOS and kibibytes elsewhere.
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
 

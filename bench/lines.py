@@ -2,7 +2,7 @@
 
 
 def report(subject: str, text: str) -> None:
-    print(f"{subject:<18}{text}", flush=True)
+    print(f"{subject:<20}{text}", flush=True)
 
 
 def judged(subject: str, text: str, target: str, *, met: bool) -> bool:

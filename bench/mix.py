@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import yaml
@@ -63,6 +63,18 @@ def deployment(index: int, replicas: int = REPLICAS) -> Manifest:
     }
 
 
+def service(index: int) -> Manifest:
+    """In equal parts: no setting, Auto, PreferSameZone."""
+    name = f"app-{index:04}"
+    metadata: Manifest = {"name": name, "namespace": "default"}
+    spec: Manifest = {"selector": {"app": name}, "ports": [{"port": 80}]}
+    if index % 3 == 1:
+        metadata["annotations"] = {"service.kubernetes.io/topology-mode": "Auto"}
+    elif index % 3 == 2:
+        spec["trafficDistribution"] = "PreferSameZone"
+    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+
+
 def write_files(
     nodes: Sequence[Manifest], deployments: Sequence[Manifest], folder: Path
 ) -> list[Path]:
@@ -71,15 +83,25 @@ def write_files(
     nodes_file.write_text(
         json.dumps({"apiVersion": "v1", "kind": "List", "items": nodes}, indent=4)
     )
-    deployments_file.write_text(yaml.safe_dump_all(deployments))
+    deployments_file.write_text(yaml.dump_all(deployments, Dumper=yaml.CSafeDumper))
     return [nodes_file, deployments_file]
 
 
 @contextmanager
-def middling_cluster() -> Iterator[list[Path]]:
-    nodes, deployments = map(node, range(100)), (deployment(index, 30) for index in range(100))
+def cluster(
+    nodes: int, deployments: int, *, replicas: int = REPLICAS, services: bool = False
+) -> Iterator[list[Path]]:
+    workloads = [deployment(index, replicas) for index in range(deployments)]
+    workloads += map(service, range(deployments if services else 0))
     with tempfile.TemporaryDirectory() as folder:
-        yield write_files(list(nodes), list(deployments), Path(folder))
+        files = write_files(list(map(node, range(nodes))), workloads, Path(folder))
+        # A child's peak memory starts from that of its parent.
+        del workloads
+        yield files
+
+
+def middling_cluster(*, services: bool = False) -> AbstractContextManager[list[Path]]:
+    return cluster(100, 100, replicas=30, services=services)
 
 
 def subnet_options() -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import mix
-from bench.command import median, run_bayplan
+from bench.command import JSON_REPLY, median, run_bayplan
 from bench.lines import judged
 
 REPEATS = 5
@@ -13,7 +13,7 @@ REPEATS = 5
 
 def measure() -> Iterator[bool]:
     with mix.middling_cluster() as files:
-        command: list[str | Path] = ["outage", *files, "--fail-on", "never", "-o", "json"]
+        command: list[str | Path] = ["outage", *files, *JSON_REPLY]
         run = median([run_bayplan(command) for _ in range(REPEATS)])
     axes = json.loads(run.output)["domains"]
     if [axis["played"] for axis in axes] != [len(axis["table"]) for axis in axes] or len(axes) != 3:

@@ -1,12 +1,11 @@
-"""150,000 pods on 5,000 nodes: bayplan beside the real scheduler, and what addresses add."""
+"""150,000 pods on 5,000 nodes: bayplan beside the real scheduler, and what other questions add."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench import mix, real_scheduler
-from bench.command import Run, median, run_bayplan
+from bench.command import JSON_REPLY, Run, median, run_bayplan
 from bench.lines import judged, report
 from tests.conformance.control_plane import DEFAULT_VERSION
 
@@ -18,33 +17,56 @@ REPEATS = 3
 
 
 def measure() -> Iterator[bool]:
-    nodes = [mix.node(index) for index in range(NODES)]
-    deployments = [mix.deployment(index) for index in range(DEPLOYMENTS)]
-    with tempfile.TemporaryDirectory() as folder:
-        files = mix.write_files(nodes, deployments, Path(folder))
-        # In turns, so that a slow spell of the machine falls on both alike.
-        pairs = [(_plan(files, "fit"), _plan(files, "fit,addresses")) for _ in range(REPEATS)]
-    fit, both = (median(runs) for runs in zip(*pairs, strict=True))
-    if len(json.loads(both.output)["subnets"]) != len(mix.subnet_options()):
+    with mix.cluster(NODES, DEPLOYMENTS) as files:
+        fit, addresses = _in_turns(files, "addresses")
+    if len(json.loads(addresses.output)["subnets"]) != len(mix.subnet_options()):
         raise SystemExit("bayplan did not count the addresses")
-    rate = PODS / fit.seconds
-    report(
-        "bayplan", f"{rate:,.0f} pods a second ({PODS:,} on {NODES:,} nodes in {fit.seconds:.1f} s)"
-    )
-    peer = real_scheduler.pods_per_second(nodes, deployments[:DEPLOYMENTS_FOR_THE_SCHEDULER])
-    few = DEPLOYMENTS_FOR_THE_SCHEDULER * mix.REPLICAS
-    report("kube-scheduler", f"{peer:,.0f} pods a second ({few:,} pods, {DEFAULT_VERSION})")
-    yield judged("ratio", f"{rate / peer:,.0f} times", "100 or more", met=rate >= 100 * peer)
+    peer = _real_scheduler()
+    yield _beside_the_peer("100 to a workload", fit, peer, times=300)
     megabytes = fit.peak_bytes / 1e6
     yield judged("peak memory", f"{megabytes:,.0f} MB", "under 1 GB", met=megabytes < 1000)
-    added = both.seconds / fit.seconds - 1
-    yield judged("addresses", f"{added:+.0%} ({both.seconds:.1f} s)", "under 20%", met=added < 0.2)
+    with mix.cluster(NODES, PODS // 10, replicas=10) as files:
+        small = median([placed(files, PODS) for _ in range(REPEATS)])
+    yield _beside_the_peer("10 to a workload", small, peer, times=100)
+    yield _added("addresses", fit, addresses)
+    with mix.cluster(NODES, DEPLOYMENTS, services=True) as files:
+        without, traffic = _in_turns(files, "traffic")
+    if sum(each["endpoints"] for each in json.loads(traffic.output)["traffic"]) != PODS:
+        raise SystemExit("bayplan did not route to every pod")
+    yield _added("traffic", without, traffic)
 
 
-def _plan(files: list[Path], questions: str) -> Run:
-    options = [*mix.subnet_options(), "--fail-on", "never", "-o", "json"]
-    run = run_bayplan(["plan", *files, "--only", questions, *options])
-    placed = sum(sum(each["nodes"].values()) for each in json.loads(run.output)["workloads"])
-    if placed != PODS:
-        raise SystemExit(f"bayplan placed {placed:,} of {PODS:,} pods")
+def placed(files: list[Path], pods: int, questions: str | None = "fit") -> Run:
+    """None asks every question."""
+    only = ["--only", questions] if questions else []
+    run = run_bayplan(["plan", *files, *only, *mix.subnet_options(), *JSON_REPLY])
+    found = sum(sum(each["nodes"].values()) for each in json.loads(run.output)["workloads"])
+    if found != pods:
+        raise SystemExit(f"bayplan placed {found:,} of {pods:,} pods")
     return run
+
+
+def _in_turns(files: list[Path], question: str) -> tuple[Run, Run]:
+    """Without the question and with it, so that a slow spell of the machine falls on both alike."""
+    pairs = [(placed(files, PODS), placed(files, PODS, f"fit,{question}")) for _ in range(REPEATS)]
+    return median([pair[0] for pair in pairs]), median([pair[1] for pair in pairs])
+
+
+def _real_scheduler() -> float:
+    deployments = list(map(mix.deployment, range(DEPLOYMENTS_FOR_THE_SCHEDULER)))
+    rate = real_scheduler.pods_per_second(list(map(mix.node, range(NODES))), deployments)
+    few = DEPLOYMENTS_FOR_THE_SCHEDULER * mix.REPLICAS
+    report("kube-scheduler", f"{rate:,.0f} pods a second ({few:,} pods, {DEFAULT_VERSION})")
+    return rate
+
+
+def _beside_the_peer(subject: str, run: Run, peer: float, *, times: int) -> bool:
+    rate = PODS / run.seconds
+    text = f"{run.seconds:.1f} s, {rate:,.0f} pods a second, {rate / peer:,.0f} times"
+    return judged(subject, text, f"{times} times", met=rate >= times * peer)
+
+
+def _added(question: str, without: Run, with_it: Run) -> bool:
+    added = with_it.seconds / without.seconds - 1
+    text = f"{added:+.0%} ({without.seconds:.1f} s to {with_it.seconds:.1f} s)"
+    return judged(question, text, "under 20%", met=added < 0.2)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import mix
-from bench.command import median, run_bayplan
+from bench.command import JSON_REPLY, median, run_bayplan
 from bench.lines import judged
 
 CASES = Path(__file__).resolve().parents[1] / "tests" / "cases"
@@ -18,15 +18,13 @@ TARGETS = {
 
 REPEATS = 5
 
-_OPTIONS = ("--fail-on", "never", "-o", "json")
-
 
 def measure() -> Iterator[bool]:
     for case, target in TARGETS.items():
-        run = run_bayplan(["rollout", target, CASES / f"{case}.yaml", *_OPTIONS])
+        run = run_bayplan(["rollout", target, CASES / f"{case}.yaml", *JSON_REPLY])
         yield judged(case, f"{run.seconds:.2f} s", "under 2 s", met=run.seconds < 2)
     with mix.middling_cluster() as files:
-        command: list[str | Path] = ["plan", *files, "--only", "rollout", *_OPTIONS]
+        command: list[str | Path] = ["plan", *files, "--only", "rollout", *JSON_REPLY]
         run = median([run_bayplan(command) for _ in range(REPEATS)])
     rollouts = json.loads(run.output)["rollouts"]
     if {each["finishes"] for each in rollouts} != {"always"}:

@@ -25,6 +25,7 @@ PUBLIC = [
     "Rollout",
     "Route",
     "UsageError",
+    "apply_rebalance",
     "capacity",
     "compare",
     "drain",

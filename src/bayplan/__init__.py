@@ -8,14 +8,14 @@ The names below are the public API. They are imported on first use, so that `--h
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # Importing `typing` would leave Ctrl-C unhandled for longer.
 if TYPE_CHECKING:
     from bayplan.api.capacity import capacity
     from bayplan.api.fixing import fix
     from bayplan.api.loading import instances, load
     from bayplan.api.questions import drain, explain, ips, outage, plan, rollout
-    from bayplan.api.rebalancing import rebalance
+    from bayplan.api.rebalancing import apply_rebalance, rebalance
     from bayplan.api.reporting import compare, render
     from bayplan.api.routing import route
     from bayplan.api.snapshots import snapshot
@@ -47,6 +47,7 @@ __all__ = [
     "Rollout",
     "Route",
     "UsageError",
+    "apply_rebalance",
     "capacity",
     "compare",
     "drain",
@@ -69,7 +70,7 @@ _HOMES = {
     "api.fixing": ("fix",),
     "api.loading": ("instances", "load"),
     "api.questions": ("drain", "explain", "ips", "outage", "plan", "rollout"),
-    "api.rebalancing": ("rebalance",),
+    "api.rebalancing": ("apply_rebalance", "rebalance"),
     "api.reporting": ("compare", "render"),
     "api.routing": ("route",),
     "api.snapshots": ("snapshot",),
