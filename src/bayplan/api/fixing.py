@@ -1,6 +1,7 @@
 """`fix`."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import BinaryIO
 
 from bayplan.api.arguments import as_list, require_at_least
@@ -11,7 +12,7 @@ from bayplan.model.fix_results import Fix
 from bayplan.model.source import Input
 from bayplan.model.spelling import nearest
 from bayplan.questions.study import Progress, quietly
-from bayplan.questions.targets import parse_target
+from bayplan.questions.targets import Target, not_found, parse_target
 from bayplan.remedies.edits.workspace import Workspace
 from bayplan.remedies.fixing import Fixer
 from bayplan.remedies.trial import Terms, Trial
@@ -39,7 +40,8 @@ def fix(
 
     It takes paths, not a Cluster, since it edits their text. `only` holds finding codes and
     objects, such as `deploy/web` or `deployment/shop/*`. A change that gives up a protection is
-    chosen only with `allow_weaker`. The other arguments are as for `load` and `plan`.
+    chosen only with `allow_weaker`, and a note that only a witness shows is tried only if `only`
+    has its code. The other arguments are as for `load` and `plan`.
     """
     require_at_least(1, runs=runs)
     wanted = [_pattern(each, namespace) for each in as_list(only)]
@@ -53,7 +55,25 @@ def fix(
         kubernetes_version=kubernetes_version,
     )
     start = Trial(workspace, Terms(seed, runs, max_memory, max_cpu))
+    for pattern in wanted:
+        _require_a_match(pattern, start)
     return Fixer(start, wanted, allow_weaker=allow_weaker, progress=progress).run(write=write)
+
+
+def _require_a_match(pattern: str, start: Trial) -> None:
+    """Otherwise a mistyped name would read as a clean bill of health."""
+    cluster = start.study.cluster
+    ids = [each.id for each in (*cluster.workloads, *cluster.unplanned_workloads)]
+    ids += (each.id for each in cluster.services)
+    ids += (each.id for each in cluster.disruption_budgets)
+    others = [each.object for each in start.findings]
+    others += (each.id for each in cluster.nodes)
+    others += (f"nodegroup/{each.name}" for each in cluster.node_groups)
+    if pattern in CODES or any(fnmatchcase(each, pattern) for each in (*ids, *others)):
+        return
+    if pattern.count("/") == 2:
+        raise not_found(Target(*pattern.split("/")), ids)
+    raise UsageError(f"no object of the input matches {pattern}")
 
 
 def _pattern(text: str, namespace: str) -> str:

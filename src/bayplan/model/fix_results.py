@@ -17,7 +17,11 @@ class Option(Value, frozen=True, kw_only=True):
     added_nodes: int
     weakens: bool
     """It gives up a protection that the input asks for."""
+    when_applied: str | None
+    """What becomes of the pods that run, if it changes their template."""
     new_warnings: tuple[Finding, ...]
+    still_possible: bool
+    """No sampled run has the fault any more, but a note says that it can happen."""
     not_chosen_because: str | None
     """Set if it is never made unasked."""
     steps: tuple[str, ...]
@@ -41,6 +45,8 @@ class Treatment(Value, frozen=True, kw_only=True):
     alternatives: tuple[Option, ...] = ()
     """The smallest first."""
     tried: tuple[Attempt, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    """Among many findings, the titles of changes that could not have been chosen anyway."""
 
 
 class Fix(Reply, frozen=True, kw_only=True):
@@ -50,6 +56,8 @@ class Fix(Reply, frozen=True, kw_only=True):
     """In the order in which the changes were made, each checked on top of those before."""
     unfixed: tuple[Treatment, ...]
     """The errors and warnings that are left after them."""
+    not_tried: tuple[Finding, ...]
+    """Errors and warnings that `only` leaves out, and notes that have remedies."""
     pods_per_node: tuple[DensityComparison, ...]
     diff: str
     files: tuple[str, ...]

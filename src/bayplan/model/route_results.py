@@ -30,6 +30,8 @@ class Moment(Value, frozen=True):
     traffic: ServiceTraffic
     endpoints_by_zone: dict[str, int]
     remark: str | None = None
+    unplaced: int = 0
+    """Replicas that have no node then, and so are no endpoints."""
 
 
 class ModernForm(Value, frozen=True):

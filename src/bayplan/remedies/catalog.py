@@ -3,16 +3,23 @@
 from bayplan.remedies import nodes
 from bayplan.remedies.candidate import Candidate, Case, Remedy
 from bayplan.remedies.overload import request_slots
-from bayplan.remedies.workloads import routing, rules, typos
+from bayplan.remedies.workloads import rejections, routing, rules, typos
 from bayplan.remedies.workloads.budgets import loosen_budget
 from bayplan.remedies.workloads.spreading import keep_apart, spread_endpoints
 from bayplan.remedies.workloads.strategy import old_pod_goes_first
 
 REMEDIES: dict[str, tuple[Remedy, ...]] = {
-    "unknown-field": (typos.field_name,),
+    "invalid": (rejections.listed_value, rejections.selector_or_labels),
+    "unknown-field": (rejections.field_name,),
     "removed-field": (routing.modern_form,),
     "idle-rule": (typos.node_labels, typos.pod_selectors, typos.own_selector),
-    "pending": (typos.node_labels, typos.pod_selectors, rules.honor_taints, rules.relax),
+    "pending": (
+        typos.node_labels,
+        typos.pod_selectors,
+        typos.tolerations,
+        rules.honor_taints,
+        rules.relax,
+    ),
     "rollout-stuck": (
         old_pod_goes_first,
         rules.honor_taints,
@@ -25,7 +32,7 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
     "no-recovery": (rules.honor_taints, rules.relax),
     "drain-blocked": (loosen_budget, rules.honor_taints, rules.relax),
     "traffic-dropped": (routing.modern_form, routing.port_name, routing.other_mode),
-    "hints-off": (routing.other_mode,),
+    "hints-off": (routing.other_mode, routing.enough_replicas),
     "hot-endpoint": (spread_endpoints, routing.other_mode),
 }
 

@@ -3,7 +3,7 @@
 It ends only when no finding that is left has such a change, so a second run proposes nothing.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from bayplan.model.errors import BayplanError
@@ -11,15 +11,18 @@ from bayplan.model.findings import Finding
 from bayplan.model.fix_results import Fix, Treatment
 from bayplan.questions.study import Progress
 from bayplan.remedies.candidate import Candidate
-from bayplan.remedies.catalog import candidates_for
+from bayplan.remedies.catalog import REMEDIES, candidates_for
 from bayplan.remedies.overload import comparison_of
 from bayplan.remedies.treatment import Checked, Doctor, gravity
 from bayplan.remedies.trial import Trial, cured, identity
+from bayplan.remedies.workloads import applying
 
 MOST_ONE_BY_ONE = 6
 """With more findings than this, changes to different objects are checked together."""
 MOST_PODS_FOR_ALTERNATIVES = 300
 _NOTES_WORTH_FIXING = ("idle-rule", "unknown-domain")
+_NOTES_ON_REQUEST = REMEDIES.keys() - {"outage-total"}
+"""As a note that one is about a single replica or a single zone, which no rule helps."""
 
 
 class Fixer:
@@ -36,19 +39,24 @@ class Fixer:
         self._checked_together = False
 
     def _open(self) -> list[Finding]:
-        found = (
-            f for f in self._now.findings if f.severity != "note" or f.code in _NOTES_WORTH_FIXING
-        )
-        return sorted(filter(self._is_wanted, found), key=gravity)
+        return sorted(filter(self._is_wanted, self._now.findings), key=gravity)
 
     def _is_wanted(self, finding: Finding) -> bool:
+        if finding.severity == "note" and finding.code not in _NOTES_WORTH_FIXING:
+            return finding.code in self._only and finding.code in _NOTES_ON_REQUEST
         names = (finding.code, finding.object)
         return not self._only or any(fnmatchcase(n, each) for each in self._only for n in names)
+
+    def _not_tried(self) -> Iterator[Finding]:
+        for finding in self._now.findings:
+            is_treatable = finding.severity != "note" or finding.code in _NOTES_ON_REQUEST
+            if is_treatable and not self._is_wanted(finding):
+                yield finding
 
     def run(self, *, write: bool) -> Fix:
         while len(self._open()) > MOST_ONE_BY_ONE and self._treat_together():
             self._checked_together = True
-        unfixed = self._treat_one_by_one()
+        unfixed = self._again_with_nodes_first(self._treat_one_by_one())
         workspace = self._now.workspace
         overloading = (
             each.finding.object for each in unfixed if each.finding.code == "node-overload"
@@ -66,6 +74,7 @@ class Fixer:
             waived=plan.waived,
             fixed=tuple(self._fixed),
             unfixed=tuple(unfixed),
+            not_tried=tuple(self._not_tried()),
             pods_per_node=comparisons,
             diff=workspace.diff(),
             files=workspace.files(),
@@ -77,27 +86,41 @@ class Fixer:
         """A patch is only printed, so what it would cure is not cured yet."""
         return self._now if written and not self._now.workspace.patches() else self._start
 
-    def _treat_one_by_one(self) -> list[Treatment]:
-        """Returns what was tried for the findings that are left, all against the final input."""
-        while True:
-            unfixed: list[Treatment] = []
-            changed = False
-            for earlier in (findings := self._open()):
-                self._progress("checking changes", findings.index(earlier), len(findings))
-                if (finding := self._as_it_is_now(earlier)) is None:
-                    continue
-                treatment, trial = self._doctor.treat(self._now, finding)
-                if trial is None:
-                    unfixed.append(treatment)
-                else:
-                    self._fixed.append(treatment)
-                    self._now, changed = trial, True
-            if not changed:
-                return unfixed
+    def _again_with_nodes_first(self, unfixed: list[Treatment]) -> list[Treatment]:
+        """Nodes that one finding needs may cure an earlier one too, and spare its change."""
+        growing = {identity(each.finding) for each in self._fixed[1:] if _added_nodes([each])}
+        if not (growing and self._is_small):
+            return unfixed
+        now, fixed = self._now, self._fixed
+        self._now, self._fixed = self._start, []
+        left = self._treat_one_by_one(first=growing)
+        is_no_worse = len(left) <= len(unfixed) and _added_nodes(self._fixed) <= _added_nodes(fixed)
+        if is_no_worse and len(self._fixed) < len(fixed):
+            return left
+        self._now, self._fixed = now, fixed
+        return unfixed
 
-    def _as_it_is_now(self, finding: Finding) -> Finding | None:
-        """Lines move as changes are made, and one change may cure several findings."""
-        return next((each for each in self._open() if identity(each) == identity(finding)), None)
+    def _treat_one_by_one(self, first: Collection[tuple[str, ...]] = ()) -> list[Treatment]:
+        """Returns what was tried for the findings that are left, all against the final input."""
+        failed: dict[Finding, Treatment] = {}
+        stubborn: set[tuple[str, ...]] = set()
+        while True:
+            findings = self._open()
+            waiting = [each for each in findings if each not in failed]
+            if not waiting:
+                return [failed[each] for each in findings]
+            # After a change, what has failed before comes last: it will most likely fail again.
+            waiting.sort(key=lambda each: (identity(each) not in first, identity(each) in stubborn))
+            for finding in waiting:
+                self._progress("checking changes", len(failed), len(findings))
+                in_haste = len(findings) > MOST_ONE_BY_ONE
+                treatment, trial = self._doctor.treat(self._now, finding, in_haste=in_haste)
+                if trial is not None:
+                    self._fixed.append(treatment)
+                    self._now, failed = trial, {}
+                    break
+                failed[finding] = treatment
+                stubborn.add(identity(finding))
 
     def _treat_together(self) -> bool:
         """Makes the smallest change for many findings at once, less those that fail the check."""
@@ -140,7 +163,8 @@ class Fixer:
                 () if finding.object in taken else candidates_for(case, nodes_too=False)
             ):
                 is_its_own = all(edit.id == finding.object for edit in candidate.edits)
-                if is_its_own and not self._doctor.held_back_because(candidate):
+                is_refused = applying.refusal(self._now.workspace, candidate.edits)
+                if is_its_own and not (is_refused or self._doctor.held_back_because(candidate)):
                     taken.add(finding.object)
                     yield finding, candidate
                     break
@@ -150,6 +174,12 @@ class Fixer:
             "Each change was checked by asking every question again with the same seed, on top of "
             "the changes before it."
         )
+        replaces_pods = any(each.chosen and each.chosen.when_applied for each in self._fixed)
+        if replaces_pods and not self._start.study.cluster.pods:
+            yield (
+                "The input shows no running pods, so the update that brings a change in is not "
+                "played. A snapshot or --live before the files adds it."
+            )
         if self._checked_together:
             yield "For speed, changes to different objects were checked together."
         if not self._is_small:
@@ -157,3 +187,7 @@ class Fixer:
                 "For speed, only the first change that works is sought for each finding. --only "
                 "OBJECT narrows the work."
             )
+
+
+def _added_nodes(treatments: Sequence[Treatment]) -> int:
+    return sum(each.chosen.added_nodes for each in treatments if each.chosen)

@@ -9,9 +9,12 @@ from bayplan.model.fix_results import Attempt, Option, Treatment
 from bayplan.remedies.candidate import Candidate
 from bayplan.remedies.catalog import candidates_for
 from bayplan.remedies.trial import Trial, cured, identity
+from bayplan.remedies.workloads import applying
 
+_IDLE = ("idle-rule", "unknown-domain", "ignored-setting")
 _GRAVITY = (
-    ("unknown-field", "removed-field", "idle-rule", "unknown-domain", "ignored-setting"),
+    ("unknown-field", "removed-field"),
+    _IDLE,
     ("outage-total", "traffic-dropped", "drain-blocked", "rollout-stuck", "pending"),
     (),
     ("no-recovery",),
@@ -37,10 +40,13 @@ class Doctor:
         self._allow_weaker = allow_weaker
         self._with_alternatives = with_alternatives
 
-    def treat(self, base: Trial, finding: Finding) -> Treated:
+    def treat(self, base: Trial, finding: Finding, *, in_haste: bool) -> Treated:
+        """`in_haste` checks only what could be chosen."""
         working: list[Checked] = []
         tried: list[Attempt] = []
-        for candidate in sorted(candidates_for(base.case(finding)), key=self._is_held_back):
+        candidates = sorted(candidates_for(base.case(finding)), key=self._is_held_back)
+        unchecked = list(filter(self._is_held_back, candidates)) if in_haste else []
+        for candidate in candidates[: len(candidates) - len(unchecked)]:
             for result in self._check(base, finding, candidate):
                 if isinstance(result, Attempt):
                     tried.append(result)
@@ -60,6 +66,7 @@ class Doctor:
                 self.option(finding, w, with_diff=True) for w in working if w is not chosen
             ),
             tried=tuple(tried),
+            unchecked=() if chosen else tuple(each.title for each in unchecked),
         )
         return Treated(treatment, chosen.trial if chosen else None)
 
@@ -100,7 +107,7 @@ class Doctor:
         if candidate.optional:
             return "that is the owner's choice"
         if candidate.weakens and not self._allow_weaker:
-            return "it weakens availability, which takes --allow-weaker"
+            return "it gives up a protection that the input asks for, which takes --allow-weaker"
         return None
 
     def objection(self, finding: Finding, checked: Checked) -> str | None:
@@ -116,7 +123,9 @@ class Doctor:
             size=candidate.size,
             added_nodes=candidate.added_nodes,
             weakens=candidate.weakens,
+            when_applied=_when_applied(finding, checked),
             new_warnings=tuple(checked.new_warnings),
+            still_possible=_leaves_a_note(finding, checked),
             not_chosen_because=self.objection(finding, checked),
             steps=candidate.steps,
             diff=workspace.diff() if with_diff else "",
@@ -128,6 +137,8 @@ def _outcome(
     base: Trial, start: Trial, finding: Finding, step: Candidate, whole: Candidate
 ) -> tuple[Checked | Attempt, Trial | None]:
     """Makes `step` on `start`, and judges the result against `base`."""
+    if refused := applying.refusal(start.workspace, step.edits):
+        return Attempt(whole.title, refused), None
     try:
         trial = start.after(step)
         is_cured = cured(base, trial, [finding])
@@ -153,13 +164,24 @@ def gravity(finding: Finding) -> int:
 
 
 def _may_trade(finding: Finding, new_warnings: list[Finding]) -> bool:
-    if finding.severity == "note" and gravity(finding) > 0:
+    if finding.severity == "note" and finding.code not in _IDLE:
         return not new_warnings
     return all(gravity(each) > gravity(finding) for each in new_warnings)
 
 
 def _side_effects(finding: Finding, checked: Checked) -> tuple[int, bool, bool, bool]:
     """The smallest change is passed over only for one that is cleaner."""
-    leaves_a_note = any(identity(each) == identity(finding) for each in checked.trial.findings)
-    candidate = checked.candidate
+    candidate, leaves_a_note = checked.candidate, _leaves_a_note(finding, checked)
     return (candidate.added_nodes, candidate.weakens, bool(checked.new_warnings), leaves_a_note)
+
+
+def _leaves_a_note(finding: Finding, checked: Checked) -> bool:
+    return any(identity(each) == identity(finding) for each in checked.trial.findings)
+
+
+def _when_applied(finding: Finding, checked: Checked) -> str | None:
+    """An invalid object has no pods that could be disturbed."""
+    workloads = applying.replaced(checked.trial.study.cluster, checked.candidate.edits)
+    if not workloads or finding.code == "invalid":
+        return None
+    return applying.effect(workloads[0], has_pending=finding.code == "pending")

@@ -21,6 +21,11 @@ def caveats(subjects: Sequence[Subject]) -> Iterator[str]:
         yield f"Hints are allocated afresh, where the controller may keep earlier ones: {fresh}."
     if sticky := _names(each for each in subjects if each.service.sticky):
         yield f"Session affinity pins each client, so shares hold only over many clients: {sticky}."
+    adrift = (
+        s for s in subjects if s.from_slices and not all(e.zone or e.node for e in s.endpoints)
+    )
+    if names := _names(adrift):
+        yield f"Calls to endpoints with no node or zone do not count as crossing zones: {names}."
     if bare := [name for name, node in nodes.items() if not node.zone]:
         which = "The nodes lack" if len(bare) == len(nodes) else f"Some nodes ({listed(bare)}) lack"
         yield f"{which} the label {ZONE}, and their calls do not count as crossing zones."

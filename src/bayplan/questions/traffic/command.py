@@ -18,10 +18,18 @@ from bayplan.questions.traffic import modes, thresholds
 from bayplan.questions.traffic.caveats import caveats
 from bayplan.questions.traffic.clients import Clients
 from bayplan.questions.traffic.findings import DROPPED, findings_of
-from bayplan.questions.traffic.life import Episode, Life, calls_of
+from bayplan.questions.traffic.life import (
+    AFTER_AN_UPDATE,
+    Episode,
+    Life,
+    calls_of,
+    entry_nodes,
+    unplaced,
+)
 from bayplan.questions.traffic.routed import Routed
 from bayplan.questions.traffic.subject import Backdrop, Subject
 from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.rollouts import update_for
 from bayplan.simulation.routing.endpoints import shapes_of
 from bayplan.simulation.routing.policy import policy_of
 
@@ -47,18 +55,22 @@ def route(study: Study, request: Request) -> Route:
     caller = _caller(backdrop, request)
     clients, calls_from = _clients(subject, caller)
     now, statement = subject.now(clients), subject.statement()
-    # A balancer follows the pods with its health checks, so their moves cannot drop its calls.
-    is_played = statement is None and not (request.external and subject.policy.local)
-    changes, losses = _life(subject, caller, request) if is_played else ([], [])
-    compared = list(modes.compared(subject, clients)) if request.compare and not statement else []
+    changes, losses = ([], []) if statement else _life(subject, caller, request)
+    anywhere = backdrop.everyone if request.external else clients
+    compared = list(modes.compared(subject, anywhere)) if request.compare and not statement else []
     span = request.replicas or thresholds.autoscaled_range(subject)
     span = span or (1, max(clients.zone_shares.always_enough, 20))
-    has_thresholds = statement is None and (subject.policy.auto or request.compare)
+    has_thresholds = (
+        statement is None
+        and (subject.policy.auto or request.compare)
+        and bool(service.selector)
+        and thresholds.depend_on_the_count(now)
+    )
     findings = [*_findings(subject, now, changes), *study.cluster.findings, *fit.gaps(study)]
     return Route(
         complete=is_complete(findings),
         kubernetes_version=str(study.state.release.version),
-        assumptions=(*study.assumptions(), *_assumptions(subject, now)),
+        assumptions=(*study.assumptions(), *_assumptions(subject, now, changes)),
         findings=in_order(findings),
         name=service.id,
         port=str(subject.port) if subject.port else None,
@@ -123,9 +135,20 @@ def _caller(backdrop: Backdrop, request: Request) -> Controller | None:
     if request.external:
         raise UsageError("--from names clients inside the cluster, so it cannot go with --external")
     target = parse_target(request.caller, request.namespace)
-    if target.id not in backdrop.controllers:
-        raise not_found(target, backdrop.controllers)
-    return backdrop.controllers[target.id]
+    if target.id in backdrop.controllers:
+        return backdrop.controllers[target.id]
+    # -n is the Service's namespace, and clients are often in another.
+    elsewhere = [
+        each
+        for each in backdrop.controllers.values()
+        if (each.workload.kind.lower(), each.workload.name) == (target.kind, target.name)
+    ]
+    if len(elsewhere) == 1 and request.caller.count("/") == 1:
+        return elsewhere[0]
+    if elsewhere:
+        ids = listed(each.id for each in elsewhere)
+        raise UsageError(f"{target.id} is not in the plan, which has {ids}: name one in full")
+    raise not_found(target, backdrop.controllers)
 
 
 def _clients(subject: Subject, caller: Controller | None) -> tuple[Clients, str]:
@@ -137,11 +160,9 @@ def _clients(subject: Subject, caller: Controller | None) -> tuple[Clients, str]
         return Clients(
             everyone.nodes.values(), calls
         ), f"{counted(calls.total(), 'pod')} of {caller.id}"
-    if subject.external and subject.policy.local and subject.service.type == "LoadBalancer":
-        healthy = {e.node or "": 1 for e in subject.endpoints if e.ready and not e.terminating}
-        if healthy:
-            nodes = counted(len(healthy), "node")
-            return Clients(everyone.nodes.values(), healthy), f"a load balancer, through {nodes}"
+    healthy = entry_nodes(subject, subject.policy, subject.endpoints, everyone)
+    if healthy is not everyone:
+        return healthy, f"a load balancer, through {counted(healthy.total, 'node')}"
     return everyone, f"{'outside, through ' * subject.external}all nodes equally"
 
 
@@ -150,7 +171,7 @@ def _life(
 ) -> tuple[list[Episode], list[Episode]]:
     owner = subject.main_owner
     if owner is None:
-        return [], []
+        return [], list(Life(subject, caller, 1).after_losing_a_zone())
     span = request.replicas or thresholds.autoscaled_range(subject)
     low, high = span or (-(-owner.wanted // 2), 0)
     runs = min(max(REPLACED_PODS // max(owner.wanted, high, 1), 1), subject.study.runs)
@@ -167,30 +188,43 @@ def _findings(subject: Subject, now: Routed, life: Sequence[Episode]) -> Iterato
     if statement is None:
         yield from findings_of(subject, now, life)
     elif service.selector and service.type != "ExternalName" and not subject.endpoints:
-        fix = (
-            "`bayplan plan` says why."
-            if subject.shapes
-            else "Correct the selector, or add the workload."
-        )
+        if not subject.shapes:
+            fix = "Correct the selector, or add the workload."
+        elif subject.owners and not any(each.wanted for each in subject.owners):
+            fix = "Scale the workload up before the Service is called."
+        else:
+            fix = "`bayplan plan` says why."
         text = f"Every call is dropped. {statement}"
         yield Finding.at(service.source, "warning", DROPPED, service.id, text, fix)
 
 
-def _assumptions(subject: Subject, now: Routed) -> Iterator[str]:
+def _assumptions(subject: Subject, now: Routed, changes: Sequence[Episode]) -> Iterator[str]:
     yield "Shares are of new connections, through kube-proxy and no mesh."
     if subject.from_slices:
         yield "The endpoints are those of the input's EndpointSlices."
     yield from caveats([subject])
+    yield from _left_out(subject, changes)
     if (
         subject.policy.auto
         and now.traffic.hints
         and (off := thresholds.off_during_an_update(subject, now))
     ):
-        yield f"During an update, hints are off whenever {listed(map(str, off))} pods are Ready."
+        counts = " or ".join(map(str, off))
+        yield f"During an update, hints are off whenever {counts} pods are Ready."
     if subject.external:
         yield "Calls arrive at nodes. A load balancer with IP targets bypasses kube-proxy."
     elif policy_of(subject.service.routing, subject.minor, external=True).local:
         yield "externalTrafficPolicy does not bear on calls from inside; --external shows it."
+
+
+def _left_out(subject: Subject, changes: Sequence[Episode]) -> Iterator[str]:
+    owner = subject.main_owner
+    if owner is None or subject.statement():
+        return
+    if not subject.from_slices and (missing := unplaced(owner)):
+        yield f"{owner.id} has {counted(missing, 'replica')} with no node, and so no endpoint."
+    if update_for(owner) and not any(each.name == AFTER_AN_UPDATE for each in changes):
+        yield f"No update of {owner.id} finishes, so none is shown. `bayplan rollout` says why."
 
 
 def _each_client(now: Routed) -> Iterator[Client]:
@@ -219,4 +253,4 @@ def _moment(episode: Episode) -> Moment:
     routed = episode.routed
     traffic = replace(routed.traffic, same_node_share=routed.same_node_share())
     by_zone = dict(sorted(routed.by_zone(routed.proxy.ready).items()))
-    return Moment(episode.name, traffic, by_zone, episode.remark)
+    return Moment(episode.name, traffic, by_zone, episode.remark, episode.unplaced)

@@ -1,5 +1,7 @@
 """`traffic-dropped` and `hot-endpoint`, and the settings that do nothing."""
 
+import heapq
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from bayplan.model.findings import Finding, Severity
@@ -7,15 +9,17 @@ from bayplan.model.names import HOSTNAME, REGION, ZONE
 from bayplan.model.spelling import counted, listed, nearest
 from bayplan.questions.traffic.hint_findings import hints_off
 from bayplan.questions.traffic.life import Episode
-from bayplan.questions.traffic.modes import never_carried
+from bayplan.questions.traffic.modes import SAME_NODE, auto_for, never_carried
 from bayplan.questions.traffic.routed import Routed
 from bayplan.questions.traffic.subject import Subject
 from bayplan.simulation.routing.endpoints import named_ports
 from bayplan.simulation.routing.policy import LOCAL_SINCE
+from bayplan.simulation.routing.proxy import NODE_NAME
 
 DROPPED, HOT = "traffic-dropped", "hot-endpoint"
 HOT_ABOVE = 1.5
 """Times the mean. Four pods over three zones reach 1.33, which no placement avoids."""
+_ROUNDING = 1e-6
 
 
 def findings_of(subject: Subject, now: Routed, life: Sequence[Episode]) -> Iterator[Finding]:
@@ -26,9 +30,8 @@ def findings_of(subject: Subject, now: Routed, life: Sequence[Episode]) -> Itera
     if subject.port in subject.unanswered_ports:
         return
     for check in (_dropped, _hot):
-        found = (check(subject, each) for each in (Episode("", now), *life))
-        if finding := next(filter(None, found), None):
-            yield finding
+        found = filter(None, (check(subject, each) for each in (Episode("", now), *life)))
+        yield from sorted(found, key=lambda each: each.severity == "note")[:1]
 
 
 def _finding(subject: Subject, severity: Severity, code: str, text: str, fix: str) -> Finding:
@@ -89,18 +92,44 @@ def _dropped(subject: Subject, episode: Episode) -> Finding | None:
     nodes = [node.name for node in routed.clients.dropped(routed.proxy) if node.ready]
     if not nodes:
         return None
-    cause, fix = _why_dropped(routed)
-    text = _opening(episode, f"calls from {listed(nodes)} are dropped: {cause}.")
-    return _finding(subject, "warning" if episode.name else "error", DROPPED, text, fix)
+    cause, fix = _why_dropped(subject, routed)
+    way = "that arrive at" if subject.external else "from"
+    text = _opening(episode, f"calls {way} {listed(nodes)} are dropped: {cause}.")
+    if routed.policy.local and not subject.external and _have_no_clients(subject, routed, nodes):
+        text += " Taints keep ordinary pods away from there, and none runs there now."
+        return _finding(subject, "note", DROPPED, text, fix)
+    # Whatever sends calls from outside may well check the nodes' health first.
+    is_certain = not (episode.name or subject.external)
+    return _finding(subject, "error" if is_certain else "warning", DROPPED, text, fix)
 
 
-def _why_dropped(routed: Routed) -> tuple[str, str]:
-    if routed.policy.local:
-        return (
-            "the traffic policy is Local, and no endpoint is ready there",
-            "Run it on every node, as a DaemonSet that tolerates their taints, or use "
-            "trafficDistribution: PreferSameNode, which falls back to other nodes.",
+def _have_no_clients(subject: Subject, routed: Routed, names: Sequence[str]) -> bool:
+    """As on a control plane node, which an agent's DaemonSet commonly leaves out."""
+    if routed.clients is not subject.backdrop.everyone:
+        return False
+    state, wanted = subject.study.state, set(names)
+    return all(
+        any(taint.effect != "PreferNoSchedule" for taint in node.taints)
+        and all(
+            pod.shape.template.namespace == "kube-system"
+            or (pod.workload or "").startswith("daemonset/")
+            for pod in state.pods_on[row]
         )
+        for row, node in enumerate(state.nodes)
+        if node.name in wanted
+    )
+
+
+def _why_dropped(subject: Subject, routed: Routed) -> tuple[str, str]:
+    if routed.policy.local:
+        fix = "Run it on every node, as a DaemonSet that tolerates their taints, or use "
+        if subject.external:
+            fix = "Send calls only to nodes that run it, or use externalTrafficPolicy: Cluster."
+        elif subject.minor >= SAME_NODE.since:
+            fix += f"{SAME_NODE.setting}, which falls back to other nodes."
+        else:
+            fix += "internalTrafficPolicy: Cluster."
+        return "the traffic policy is Local, and no endpoint is ready there", fix
     cause = 'no endpoint matches any of its topologyKeys, and the list does not end with "*"'
     if HOSTNAME in routed.policy.topology_keys and any(
         node.labels.get(HOSTNAME) != name for name, node in routed.clients.nodes.items()
@@ -123,6 +152,32 @@ def _hot(subject: Subject, episode: Episode) -> Finding | None:
         f"endpoints are {by_zone}, and {traffic.mode} does not even that out."
     )
     by_node = routed.policy.local or any(tier.key != ZONE for tier in routed.proxy.tiers)
-    fix = f"Spread its pods over {'nodes' if by_node else 'zones'} as the clients are spread"
-    fix += "." if routed.policy.auto else ", or use topology-mode: Auto, which lends endpoints out."
-    return _finding(subject, "warning", HOT, _opening(episode, text) if episode.name else text, fix)
+    domains = "nodes" if by_node else "zones"
+    text = _opening(episode, text) if episode.name else text
+    auto = auto_for(subject.minor)
+    may_lend = not (routed.policy.auto or routed.policy.local) and subject.minor >= auto.since
+    or_auto = f", or use {auto.setting}, which lends endpoints out." if may_lend else "."
+    if ratio <= _least_heat(routed) + _ROUNDING:
+        text += " No placement of that many pods does better."
+        fix = f"Run a number of pods that divides evenly among the clients' {domains}{or_auto}"
+        return _finding(subject, "note", HOT, text, fix)
+    fix = f"Spread its pods over {domains} as the clients are spread{or_auto}"
+    return _finding(subject, "warning", HOT, text, fix)
+
+
+def _least_heat(routed: Routed) -> float:
+    """With a pod in each domain that calls, at best: 5 pods over 3 zones leave one at 1.67."""
+    clients, pods = routed.clients, len(routed.proxy.ready)
+    for key, _ in () if routed.policy.auto else routed.proxy.tiers:
+        calls: Counter[str | None] = Counter()
+        for name, node in clients.nodes.items():
+            calls[name if key == NODE_NAME else node.labels.get(key)] += clients.calls[name]
+        # Each further pod joins the domain whose pods are the busiest.
+        heap = [(-float(count), count, 1) for count in calls.values() if count]
+        if 0 < len(heap) <= pods:
+            heapq.heapify(heap)
+            for _ in range(pods - len(heap)):
+                _, count, sharing = heap[0]
+                heapq.heapreplace(heap, (-count / (sharing + 1), count, sharing + 1))
+            return -heap[0][0] * pods / clients.total
+    return 1.0

@@ -6,16 +6,13 @@ from bayplan.model.findings import Finding, Severity
 from bayplan.model.names import ZONE
 from bayplan.model.spelling import counted, listed
 from bayplan.questions.traffic import thresholds
+from bayplan.questions.traffic.modes import auto_for, by_zone_for
 from bayplan.questions.traffic.routed import Routed
 from bayplan.questions.traffic.subject import Subject
 from bayplan.simulation.routing import policy as policies
 from bayplan.simulation.routing.hints import Withheld
 
 CODE = "hints-off"
-_OR_DISTRIBUTION = (
-    "replace the annotation with trafficDistribution: PreferClose, which needs no minimum and "
-    "does not guard against overload"
-)
 
 
 def hints_off(subject: Subject, now: Routed) -> Iterator[Finding]:
@@ -41,7 +38,7 @@ def _ignored(subject: Subject) -> tuple[str, str] | None:
     if value := routing.traffic_distribution:
         since = policies.DISTRIBUTION_SINCE.get(value, minor)
         text = f"trafficDistribution: {value} does nothing on 1.{minor}. It is on from 1.{since}."
-        return text, "Upgrade, or use the topology-mode: Auto annotation."
+        return text, f"Upgrade, or use the annotation {auto_for(minor).setting}."
     written = routing.topology_mode or routing.topology_aware_hints
     if policies.is_disabled(written):
         return None
@@ -73,7 +70,7 @@ def _cause(subject: Subject, now: Routed) -> tuple[str, str]:
             f"To keep each pod within 20% of an even load, the {len(zones.shares)} zones need "
             f"{needs} ready endpoints, and it has {count:,}."
         )
-        return text, f"Run {counts} replicas, or {_OR_DISTRIBUTION}."
+        return text, f"Run {counts} replicas{_or_distribution(subject)}."
     if now.withheld is Withheld.NODE_INFO:
         if zones.without_zone:
             return (
@@ -104,5 +101,19 @@ def _off_in_range(subject: Subject, now: Routed) -> str:
 def _at_other_counts(subject: Subject, now: Routed) -> tuple[str, str] | None:
     if not (text := _off_in_range(subject, now)):
         return None
-    last = thresholds.hints_off_at(subject, now, 1, now.clients.zone_shares.always_enough)[-1]
-    return f"It has hints now.{text}", f"Set minReplicas to {last + 1}, or {_OR_DISTRIBUTION}."
+    if floor := thresholds.floor_with_hints(subject, now):
+        fix = f"Set minReplicas to {floor}"
+    else:
+        enough = thresholds.hints_off_at(subject, now, 1, now.clients.zone_shares.always_enough)
+        fix = f"Keep it at {enough[-1] + 1} replicas or more"
+    return f"It has hints now.{text}", f"{fix}{_or_distribution(subject)}."
+
+
+def _or_distribution(subject: Subject) -> str:
+    mode = by_zone_for(subject.minor)
+    if subject.minor < mode.since:
+        return ""
+    return (
+        f", or replace the annotation with {mode.setting}, which needs no minimum and does not "
+        "guard against overload"
+    )

@@ -1,11 +1,13 @@
 """A Service after an update, a change of scale and the loss of a zone, played on the engine."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
+from bayplan.model.routing import Endpoint
 from bayplan.model.spelling import counted
 from bayplan.questions.outage.recovery import owners
 from bayplan.questions.rollout.subjects import SCALABLE
@@ -18,7 +20,10 @@ from bayplan.simulation.node_loss import make_unreachable, replace_pods
 from bayplan.simulation.rollouts import update_for
 from bayplan.simulation.rollouts.timeline import play
 from bayplan.simulation.routing.endpoints import endpoints_of
+from bayplan.simulation.routing.policy import Policy
 from bayplan.simulation.state.pods import UNPLACED
+
+AFTER_AN_UPDATE = "after an update"
 
 
 class Episode(NamedTuple):
@@ -26,11 +31,30 @@ class Episode(NamedTuple):
     """Reads after a comma: `after an update`."""
     routed: Routed
     remark: str | None = None
+    unplaced: int = 0
+    """Replicas of its main workload that have no node then."""
 
 
 def calls_of(caller: Controller, subject: Subject) -> Counter[str]:
     nodes = subject.study.state.nodes
     return Counter(nodes[pod.row].name for pod in caller.pods if pod.row != UNPLACED)
+
+
+def entry_nodes(
+    subject: Subject, policy: Policy, endpoints: Sequence[Endpoint], clients: Clients
+) -> Clients:
+    """Under Local, a load balancer's health checks keep calls from nodes with no endpoint."""
+    if not (subject.external and policy.local and subject.service.type == "LoadBalancer"):
+        return clients
+    ready = (each.node for each in endpoints if each.ready and not each.terminating)
+    healthy = {name: 1 for name in ready if name and name in clients.nodes}
+    return Clients(clients.nodes.values(), healthy) if healthy else clients
+
+
+def unplaced(controller: Controller | None) -> int:
+    if controller is None:
+        return 0
+    return max(controller.wanted - sum(pod.row != UNPLACED for pod in controller.pods), 0)
 
 
 class Life:
@@ -49,48 +73,55 @@ class Life:
 
     def _routed(self, lost_zone: str | None = None) -> Routed:
         subject, clients = self._subject, self._clients(lost_zone)
-        endpoints = [
-            e for e in endpoints_of(self._state, subject.service) if e.node in clients.nodes
-        ]
+        if subject.owners or not subject.from_slices:
+            listed = endpoints_of(self._state, subject.service)
+            endpoints = [each for each in listed if each.node in clients.nodes]
+        else:
+            zone_of = subject.backdrop.everyone.zone_of
+            left = (
+                e for e in subject.endpoints if (e.zone or zone_of.get(e.node or "")) != lost_zone
+            )
+            endpoints = [replace(each, for_zones=(), for_nodes=()) for each in left]
+        clients = entry_nodes(subject, subject.policy, endpoints, clients)
         return subject.through(endpoints, subject.policy, clients)
 
-    def _worst_of_runs(self, name: str, change: Callable[[], bool]) -> Iterator[Episode]:
-        """`change` says whether it came to an end."""
+    def _worst_of_runs(self, name: str, change: Callable[[], int | None]) -> Iterator[Episode]:
+        """`change` returns the replicas left without a node, or None if it came to no end."""
         results = []
         for run in range(self._runs):
             with self._state.branch(SeededChooser(self._subject.study.seed + run + 1)):
-                if change():
-                    results.append(self._routed())
+                if (missing := change()) is not None:
+                    results.append(Episode(name, self._routed(), unplaced=missing))
         if results:
-            worst = max(results, key=_harm)
-            alike = sum(_harm(each) == _harm(worst) for each in results)
-            yield Episode(name, worst, f"{alike} of {counted(len(results), 'run')}")
+            harm = max(_harm(each.routed) for each in results)
+            worst = [each for each in results if _harm(each.routed) == harm]
+            yield worst[0]._replace(remark=f"{len(worst)} of {counted(len(results), 'run')}")
 
     def after_update(self) -> Iterator[Episode]:
         controller = self._subject.main_owner
         if controller is None or not (begin := update_for(controller)):
             return
 
-        def update() -> bool:
+        def update() -> int | None:
             self._install.make_steady(controller)
             controller.revise()
             rollout = begin(controller)
             play(rollout)
-            return rollout.is_finished
+            return unplaced(controller) if rollout.is_finished else None
 
-        yield from self._worst_of_runs("after an update", update)
+        yield from self._worst_of_runs(AFTER_AN_UPDATE, update)
 
     def after_scaling(self, replicas: int) -> Iterator[Episode]:
         controller = self._subject.main_owner
         if controller is None or controller.workload.kind not in SCALABLE:
             return
 
-        def scale() -> bool:
+        def scale() -> int:
             controller.scale(min(replicas, self._state.pod_slots()))
             for pod in controller.surplus():
                 self._state.remove(pod)
             controller.sync(preempt=False)
-            return True
+            return replicas - controller.wanted + unplaced(controller)
 
         if 0 < replicas != controller.wanted:
             way = "in" if replicas < controller.wanted else "out"
@@ -100,9 +131,11 @@ class Life:
         zones = sorted({node.zone for node in self._state.nodes if node.zone})
         for zone in zones if len(zones) > 1 else ():
             yield Episode(f"just after losing {zone}", self._routed(zone))
-            with self._state.branch(SeededChooser(self._subject.study.seed)):
-                self._recover_from(zone)
-                yield Episode(f"once {zone}'s pods are replaced", self._routed(zone))
+            if owner := self._subject.main_owner:
+                with self._state.branch(SeededChooser(self._subject.study.seed)):
+                    self._recover_from(zone)
+                    routed, missing = self._routed(zone), unplaced(owner)
+                yield Episode(f"once {zone}'s pods are replaced", routed, unplaced=missing)
 
     def _recover_from(self, zone: str) -> None:
         """As far as it goes once the dead Nodes have been deleted."""

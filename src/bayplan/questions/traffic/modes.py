@@ -8,7 +8,7 @@ from bayplan.model.route_results import ModernForm
 from bayplan.model.routing import ANY, Routing
 from bayplan.model.spelling import listed
 from bayplan.questions.traffic.clients import Clients
-from bayplan.questions.traffic.life import Episode
+from bayplan.questions.traffic.life import Episode, entry_nodes
 from bayplan.questions.traffic.routed import Routed
 from bayplan.questions.traffic.subject import Subject
 from bayplan.simulation.routing import policy as policies
@@ -29,17 +29,30 @@ def _distribution(value: str) -> Mode:
 
 DEFAULT = Mode("default", Routing())
 AUTO = Mode("topology-mode: Auto", Routing(topology_mode="Auto"), policies.TOPOLOGY_MODE_SINCE)
-CLOSE, SAME_ZONE, SAME_NODE = map(_distribution, DISTRIBUTION_SINCE)
+_OLDER_AUTO = Mode(
+    "topology-aware-hints: Auto", Routing(topology_aware_hints="Auto"), policies.HINTS_SINCE
+)
+DISTRIBUTIONS = {value: _distribution(value) for value in DISTRIBUTION_SINCE}
+CLOSE, SAME_ZONE, SAME_NODE = DISTRIBUTIONS.values()
 LOCAL = Mode("internalTrafficPolicy: Local", Routing(internal_local=True), policies.LOCAL_SINCE)
 _EXTERNAL_LOCAL = Mode("externalTrafficPolicy: Local", Routing(external_local=True))
+
+
+def by_zone_for(minor: int) -> Mode:
+    return SAME_ZONE if minor >= SAME_ZONE.since else CLOSE
+
+
+def auto_for(minor: int) -> Mode:
+    return _OLDER_AUTO if _OLDER_AUTO.since <= minor < AUTO.since else AUTO
 
 
 def compared(subject: Subject, clients: Clients) -> Iterator[Episode]:
     """A mode that the cluster is too old for is shown as the first release with it routes."""
     minor = subject.study.cluster.version.minor
-    by_zone = SAME_ZONE if minor >= SAME_ZONE.since else CLOSE
-    for mode in (DEFAULT, AUTO, by_zone, SAME_NODE, _EXTERNAL_LOCAL if subject.external else LOCAL):
-        routed = subject.under(subject.policy_under(mode.routing, max(minor, mode.since)), clients)
+    local = _EXTERNAL_LOCAL if subject.external else LOCAL
+    for mode in (DEFAULT, auto_for(minor), by_zone_for(minor), SAME_NODE, local):
+        policy = subject.policy_under(mode.routing, max(minor, mode.since))
+        routed = subject.under(policy, entry_nodes(subject, policy, subject.endpoints, clients))
         yield Episode(mode.setting, routed, f"needs 1.{mode.since}" if minor < mode.since else None)
     if keys := subject.service.routing.topology_keys:
         yield Episode("topologyKeys", _under_keys(subject, keys, clients), "up to 1.21")
@@ -57,7 +70,7 @@ def nearest_mode(keys: Sequence[str], minor: int) -> Mode:
         return LOCAL
     if not {HOSTNAME, ZONE} & set(deciding):
         return DEFAULT
-    wanted = [SAME_NODE] * (HOSTNAME in deciding) + [SAME_ZONE, CLOSE, AUTO]
+    wanted = [SAME_NODE] * (HOSTNAME in deciding) + [SAME_ZONE, CLOSE, auto_for(minor)]
     if minor <= LAST_WITH_TOPOLOGY_KEYS:
         return wanted[0]
     return next((mode for mode in wanted if minor >= mode.since), AUTO)
@@ -89,7 +102,7 @@ def differences(keys: Sequence[str], mode: Mode) -> Iterator[str]:
         yield "A node without an endpoint prefers its own zone, where the keys went further."
     if REGION in deciding:
         yield "Nothing prefers a region any more, which matters only if the cluster spans several."
-    if mode is AUTO:
+    if mode in (AUTO, _OLDER_AUTO):
         yield "Auto shares endpoints out by CPU, and turns itself off at some replica counts."
 
 

@@ -74,18 +74,13 @@ class Routed:
 
     def same_node_share(self) -> float | None:
         calls = 0.0
+        on_nodes: dict[int, Counter[str | None]] = {}
         for name, node in self.clients.nodes.items():
             if self.clients.calls[name] and (choice := self.proxy.choose(node)):
-                here = [each for each in self._on_node.get(name, ()) if each in choice]
-                calls += self.clients.calls[name] * len(here) / len(choice)
+                if id(choice) not in on_nodes:
+                    on_nodes[id(choice)] = Counter([each.node for each in choice])
+                calls += self.clients.calls[name] * on_nodes[id(choice)][name] / len(choice)
         return round(calls / self.delivered, _DIGITS) if self.delivered else None
-
-    @cached_property
-    def _on_node(self) -> dict[str | None, list[Endpoint]]:
-        on_node: dict[str | None, list[Endpoint]] = {}
-        for endpoint in self.endpoints:
-            on_node.setdefault(endpoint.node, []).append(endpoint)
-        return on_node
 
     @cached_property
     def traffic(self) -> ServiceTraffic:

@@ -9,10 +9,15 @@ def autoscaled_range(subject: Subject) -> tuple[int, int] | None:
     return (hpa.min_replicas, hpa.max_replicas) if hpa else None
 
 
+def depend_on_the_count(now: Routed) -> bool:
+    zones = now.clients.zone_shares
+    return not zones.withheld_at(zones.always_enough)
+
+
 def hints_off_at(subject: Subject, now: Routed, low: int, high: int) -> list[int]:
     """Empty where it is the nodes that are at fault, since no count helps then."""
     zones = now.clients.zone_shares
-    if zones.withheld_at(zones.always_enough):
+    if not depend_on_the_count(now):
         return []
     others = _of_other_workloads(subject, now)
     counts = range(max(low, 1), min(high, zones.always_enough) + 1)
@@ -27,6 +32,13 @@ def nearest_counts_with_hints(subject: Subject, now: Routed) -> list[int]:
     below = max((count for count in good if count < replicas), default=None)
     above = min((count for count in good if count > replicas), default=None)
     return [count for count in (below, above) if count]
+
+
+def floor_with_hints(subject: Subject, now: Routed) -> int | None:
+    """The lowest minReplicas from which every count up to maxReplicas gets hints."""
+    span = autoscaled_range(subject)
+    off = hints_off_at(subject, now, *span) if span else []
+    return off[-1] + 1 if span and off and off[-1] < span[1] else None
 
 
 def off_during_an_update(subject: Subject, now: Routed) -> list[int]:

@@ -43,8 +43,9 @@ def _candidates(case: Case, budget: PodDisruptionBudget) -> Iterator[Candidate]:
             optional=_is_countable(case, budget),
         )
     owners = {pod.workload for pod in pods}
+    autoscaled = {each.target for each in case.cluster.autoscalers}
     for workload in case.cluster.workloads if budget.min_available and len(owners) == 1 else ():
-        if workload.id in owners and workload.kind == "Deployment":
+        if workload.id in owners - autoscaled and workload.kind == "Deployment":
             more = workload.replicas + 1
             yield Candidate(
                 f"replicas: {more} for {workload.id}",
@@ -63,4 +64,5 @@ def _is_countable(case: Case, budget: PodDisruptionBudget) -> bool:
 def _price(count: int) -> str:
     if count == 1:
         return "Its only pod is down during a drain."
-    return f"Only {count - 1:,} of {count:,} pods serve during a drain."
+    verb = "serves" if count == 2 else "serve"
+    return f"Only {count - 1:,} of {count:,} pods {verb} during a drain."

@@ -1,9 +1,9 @@
 """What a mistyped word was meant to be. With two possible readings there is none."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
-from difflib import SequenceMatcher
 
-_ALIKE = 0.75
+_SHORTEST = 3
 
 
 def only_reading(word: str, known: Collection[str]) -> str | None:
@@ -15,13 +15,34 @@ def only_reading(word: str, known: Collection[str]) -> str | None:
 
 
 def _is_slip(word: str, other: str) -> bool:
-    if word == other or (len(word) > 2 and sorted(word) == sorted(other)):
-        return True
-    # Names that differ only in their end, such as zones or versions, are siblings.
-    are_siblings = (
-        len(word) == len(other) and word[:-1] == other[:-1] and any(map(str.isdigit, word))
-    )
-    return not are_siblings and SequenceMatcher(None, word, other).ratio() >= _ALIKE
+    """One slip of the fingers. Names that are merely alike are often different things: `arm64`
+    and `amd64`, `large` and `xlarge`, `api` and `app`, `web` and `web-v2`."""
+    ours, theirs = re.split(r"[-_.]", word), re.split(r"[-_.]", other)
+    if "".join(ours) == "".join(theirs):
+        return re.findall(r"[0-9]+", word) == re.findall(r"[0-9]+", other)
+    if len(ours) != len(theirs):
+        return False
+    differing = [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
+    return len(differing) == 1 and _is_one_slip(*differing[0])
+
+
+def _is_one_slip(part: str, other: str) -> bool:
+    shortest = min(len(part), len(other))
+    if shortest < _SHORTEST:
+        return False
+    start = _alike_for(part, other)
+    end = _alike_for(part[start:][::-1], other[start:][::-1])
+    ours, theirs = part[start : len(part) - end], other[start : len(other) - end]
+    if len(ours) == 2 and ours == theirs[::-1]:
+        return ours.isalpha()
+    if len(ours) > 1 or len(theirs) > 1 or not start or not (part + other).isalpha():
+        return False
+    return not (ours and theirs) or shortest > _SHORTEST
+
+
+def _alike_for(part: str, other: str) -> int:
+    differences = (n for n, (a, b) in enumerate(zip(part, other, strict=False)) if a != b)
+    return next(differences, min(len(part), len(other)))
 
 
 def only_key(key: str, known: Collection[str]) -> str | None:

@@ -5,15 +5,18 @@ from typing import Any
 
 from bayplan.inputs.documents import FieldPath
 from bayplan.model.routing import ANY, TOPOLOGY_AWARE_HINTS, TOPOLOGY_MODE, Routing
-from bayplan.model.workloads import Service
-from bayplan.questions.traffic import modes
+from bayplan.model.workloads import HorizontalPodAutoscaler, Service, Workload
+from bayplan.questions.rollout.subjects import SCALABLE
+from bayplan.questions.traffic import modes, thresholds
+from bayplan.questions.traffic.subject import Backdrop, Subject
 from bayplan.remedies.candidate import Candidate, Case
 from bayplan.remedies.edits.edit import REMOVE, Edit
 from bayplan.remedies.workloads.readings import only_reading
 from bayplan.simulation.routing.endpoints import named_ports, shapes_of
-from bayplan.simulation.routing.policy import LAST_WITH_TOPOLOGY_KEYS
+from bayplan.simulation.routing.policy import LAST_WITH_TOPOLOGY_KEYS, policy_of
 
 _ANNOTATIONS = ("metadata", "annotations")
+_UNGUARDED = "Nothing guards against overload: a zone's only pod takes all of its calls."
 
 
 def _services(case: Case) -> list[Service]:
@@ -30,7 +33,7 @@ def _switched(case: Case, service: Service, routing: Routing) -> tuple[Edit, ...
         ("spec", "trafficDistribution"): routing.traffic_distribution,
         ("spec", "internalTrafficPolicy"): "Local" if routing.internal_local else None,
         (*_ANNOTATIONS, TOPOLOGY_MODE): routing.topology_mode,
-        (*_ANNOTATIONS, TOPOLOGY_AWARE_HINTS): None,
+        (*_ANNOTATIONS, TOPOLOGY_AWARE_HINTS): routing.topology_aware_hints,
         ("spec", "topologyKeys"): None,
     }
     written = {path: case.written(service.source, service.id, path) for path in wanted}
@@ -43,7 +46,7 @@ def _switched(case: Case, service: Service, routing: Routing) -> tuple[Edit, ...
     annotations = case.written(service.source, service.id, _ANNOTATIONS) or {}
     if (
         annotations
-        and not routing.topology_mode
+        and not (routing.topology_mode or routing.topology_aware_hints)
         and all((*_ANNOTATIONS, a) in gone for a in annotations)
     ):
         gone = [_ANNOTATIONS, *(path for path in gone if path[0] == "spec")]
@@ -55,11 +58,7 @@ def modern_form(case: Case) -> Iterator[Candidate]:
     for service in _services(case):
         keys = service.routing.topology_keys
         if keys and minor > LAST_WITH_TOPOLOGY_KEYS:
-            mode = modes.nearest_mode(keys, minor)
-            setting = "no setting" if mode is modes.DEFAULT else mode.setting
-            price = " ".join(modes.differences(keys, mode)) or "None: it routes in the same way."
-            edits = _switched(case, service, mode.routing)
-            yield Candidate(f"{setting}, in place of topologyKeys", edits, price)
+            yield from _in_place_of_keys(case, service)
         elif keys and ANY not in keys:
             yield Candidate(
                 'a last "*" in topologyKeys',
@@ -68,23 +67,82 @@ def modern_form(case: Case) -> Iterator[Candidate]:
             )
 
 
+def _in_place_of_keys(case: Case, service: Service) -> Iterator[Candidate]:
+    keys, minor = service.routing.topology_keys, case.cluster.version.minor
+    mode, policy = modes.nearest_mode(keys, minor), policy_of(service.routing, minor)
+    if policy.local or policy.asks_for_hints or minor < mode.since:
+        price = f"None: 1.{minor} ignores the keys already."
+        if minor < mode.since:
+            price += " It has nothing that prefers a zone."
+        yield Candidate(
+            "no topologyKeys", (_edit(service, ("spec", "topologyKeys"), REMOVE),), price
+        )
+        return
+    # Local drops calls as the keys did, which a cluster that has long ignored them does not.
+    falling_back = modes.nearest_mode((*keys, ANY), minor)
+    for each in dict.fromkeys(m for m in (mode, falling_back) if minor >= m.since):
+        setting = "no setting" if each is modes.DEFAULT else each.setting
+        price = " ".join(modes.differences(keys, each)) or "It routes as the keys did."
+        yield Candidate(
+            f"{setting}, in place of topologyKeys",
+            _switched(case, service, each.routing),
+            price + _needs(case, each),
+            weakens=each is not mode and not case.cluster.version_known,
+        )
+
+
+def _needs(case: Case, mode: modes.Mode) -> str:
+    is_certain = case.cluster.version_known or not mode.since
+    return "" if is_certain else f" It needs Kubernetes 1.{mode.since} or later."
+
+
 def other_mode(case: Case) -> Iterator[Candidate]:
     minor = case.cluster.version.minor
-    by_zone = modes.SAME_ZONE if minor >= modes.SAME_ZONE.since else modes.CLOSE
-    prices = {
-        by_zone: "Nothing guards against overload: a zone's only pod takes all of its calls.",
-        modes.SAME_NODE: "A call with no endpoint on its own node goes to another node.",
-        modes.AUTO: "Some calls cross zones to even the load, and hints are off at some counts.",
-    }
+    by_zone, auto = modes.by_zone_for(minor), modes.auto_for(minor)
     for service in _services(case):
         routing = service.routing
         if routing.topology_keys:
             continue
-        for mode in (modes.SAME_NODE,) if routing.internal_local else (by_zone, modes.AUTO):
+        if routing.internal_local:
+            choices = {modes.SAME_NODE: "A call with no endpoint on its node goes to another node."}
+        elif case.finding.code == "traffic-dropped":
+            continue
+        else:
+            # Where the annotation hides a trafficDistribution, that is the one that is wanted.
+            written = modes.DISTRIBUTIONS.get(routing.traffic_distribution or "", by_zone)
+            choices = {
+                written if minor >= written.since else by_zone: _UNGUARDED,
+                auto: "Some calls cross zones to even the load, and hints are off at some counts.",
+            }
+        for mode, price in choices.items():
             edits = _switched(case, service, mode.routing)
             if edits and minor >= mode.since:
                 # Whoever wrote Local may depend on the call staying on its node.
-                yield Candidate(mode.setting, edits, prices[mode], weakens=routing.internal_local)
+                weakens = routing.internal_local
+                yield Candidate(mode.setting, edits, price + _needs(case, mode), weakens=weakens)
+
+
+def enough_replicas(case: Case) -> Iterator[Candidate]:
+    """For `topology-mode: Auto`: the next count that gets hints, or a range that always does."""
+    for service in _services(case):
+        subject = Subject(Backdrop(case.study), service)
+        owner, hpa = subject.main_owner, subject.autoscaler
+        if not subject.policy.auto or owner is None or owner.workload.kind not in SCALABLE:
+            continue
+        now = subject.now(subject.backdrop.everyone)
+        scaled: HorizontalPodAutoscaler | Workload
+        if hpa:
+            scaled, field, count = hpa, "minReplicas", thresholds.floor_with_hints(subject, now)
+        else:
+            counts = thresholds.nearest_counts_with_hints(subject, now)
+            scaled, field, count = owner.workload, "replicas", max(counts, default=0)
+        if count and count > (hpa.min_replicas if hpa else owner.wanted):
+            yield Candidate(
+                f"{field}: {count} for {scaled.id}",
+                (Edit(scaled.source, ("spec", field), count, scaled.id),),
+                f"{count:,} pods run all the time.",
+                optional=True,
+            )
 
 
 def port_name(case: Case) -> Iterator[Candidate]:

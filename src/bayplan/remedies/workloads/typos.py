@@ -1,6 +1,5 @@
-"""Mistyped keys, selectors and fields, where only one reading is possible."""
+"""Mistyped keys, values and selectors, where only one reading is possible."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -13,10 +12,9 @@ from bayplan.remedies.edits.edit import REMOVE, Edit
 from bayplan.remedies.workloads.manifest import PREFERRED, REQUIRED, SPREAD, Manifest, Rule
 from bayplan.remedies.workloads.readings import only_key, only_labels, only_reading
 
-_NOW_BINDS = "The rule starts to take effect, from the next update on."
+_NOW_BINDS = "The rule starts to take effect."
+_SELECTS = "It starts to select what it was meant to."
 _NODE_AFFINITY = ("affinity", "nodeAffinity")
-_UNKNOWN = re.compile(r'unknown field "([^"]+)"')
-_MEANT = re.compile(r"Did you mean (\w+)\?")
 
 Setter = Callable[[FieldPath, Any], Edit]
 
@@ -38,9 +36,32 @@ def node_labels(case: Case) -> Iterator[Candidate]:
             if isinstance(key, str) and key and (meant := only_key(key, keys)):
                 edit = manifest.set((*path, field), meant)
                 yield Candidate(f"{field}: {meant}, in place of {key}", (edit,), _NOW_BINDS)
+        for path, rule in _node_expressions(manifest):
+            known = {labels[key] for labels in label_sets if (key := rule.get("key", "")) in labels}
+            for index, value in enumerate(rule.get("values") or ()):
+                if rule.get("operator") == "In" and (meant := only_reading(str(value), known)):
+                    edit = manifest.set((*path, "values", index), meant)
+                    yield Candidate(f"{meant}, in place of {value}", (edit,), _SELECTS)
         yield from _corrected(
             manifest.set, ("nodeSelector",), manifest.at("nodeSelector"), label_sets
         )
+
+
+def tolerations(case: Case) -> Iterator[Candidate]:
+    taints = {taint for node in case.cluster.nodes for taint in node.taints}
+    for manifest in Manifest.of(case):
+        for path, rule in manifest.rules("tolerations"):
+            known = {
+                "key": {each.key for each in taints},
+                "value": {each.value for each in taints if each.key == rule.get("key")},
+            }
+            for field, words in known.items():
+                if meant := only_reading(str(rule.get(field) or ""), words):
+                    yield Candidate(
+                        f"{field}: {meant} in its toleration, in place of {rule.get(field)}",
+                        (manifest.set((*path, field), meant),),
+                        "Its pods may then run on the nodes with that taint.",
+                    )
 
 
 def _node_expressions(manifest: Manifest) -> Iterator[Rule]:
@@ -59,14 +80,34 @@ def pod_selectors(case: Case) -> Iterator[Candidate]:
         label_sets, own = _pod_labels(case, manifest.workload.namespace), manifest.own_selector()
         for path, rule in _topology_rules(manifest):
             selector, where = rule.get("labelSelector"), (*path, "labelSelector")
-            # Spread and anti-affinity with no selector can only be meant for their own pods.
-            if not selector and own and "podAffinity" not in path:
-                title = (
-                    f"a labelSelector for its own pods, on its rule over {rule.get('topologyKey')}"
+            if selector and (rule.get("namespaces") or "namespaceSelector" in rule):
+                continue
+            corrections = list(_corrected_selector(manifest.set, where, selector, label_sets))
+            yield from corrections
+            if corrections or not own or "podAffinity" in path:
+                continue
+            # A spread evens out its own pods. An anti-affinity may mean some that are not shown.
+            if not selector or _matches_none(selector, label_sets):
+                key = rule.get("topologyKey")
+                yield Candidate(
+                    f"a labelSelector for its own pods, on its rule{f' over {key}' * bool(key)}",
+                    (manifest.set(where, own),),
+                    _NOW_BINDS,
+                    optional=bool(selector) and SPREAD not in path,
                 )
-                yield Candidate(title, (manifest.set(where, own),), _NOW_BINDS)
-            elif not rule.get("namespaces") and "namespaceSelector" not in rule:
-                yield from _corrected_selector(manifest.set, where, selector, label_sets)
+
+
+def _matches_none(selector: Any, label_sets: list[Mapping[str, str]]) -> bool:
+    if not isinstance(selector, dict):
+        return False
+    wanted: list[tuple[Any, Any]] = [
+        (key, [value]) for key, value in (selector.get("matchLabels") or {}).items()
+    ]
+    expressions = selector.get("matchExpressions") or ()
+    wanted += (
+        (e.get("key"), e.get("values") or ()) for e in expressions if e.get("operator") == "In"
+    )
+    return not any(all(labels.get(k) in values for k, values in wanted) for labels in label_sets)
 
 
 def own_selector(case: Case) -> Iterator[Candidate]:
@@ -103,7 +144,7 @@ def _corrected_selector(
         return
     yield from _corrected(setter, (*path, "matchLabels"), selector.get("matchLabels"), label_sets)
     for index, expression in enumerate(selector.get("matchExpressions") or ()):
-        key, values = expression.get("key"), expression.get("values") or ()
+        key, values = expression.get("key"), list(expression.get("values") or ())
         if expression.get("operator") != "In" or len(values) != 1:
             continue
         for meant, value in (only_labels({str(key): str(values[0])}, label_sets) or {}).items():
@@ -125,23 +166,4 @@ def _corrected(
         edits = [setter((*path, k), v) for k, v in meant.items() if written.get(k) != v]
         edits += [setter((*path, key), REMOVE) for key in written if key not in meant]
         title = f"{LabelSelector.of(meant)}, in place of {LabelSelector.of(written)}"
-        yield Candidate(title, tuple(edits), "It starts to select what it was meant to.")
-
-
-def field_name(case: Case) -> Iterator[Candidate]:
-    finding = case.finding
-    unknown, meant = _UNKNOWN.match(finding.message), _MEANT.fullmatch(finding.fix or "")
-    if not (unknown and meant):
-        return
-    steps = re.findall(r"\[([0-9]+)\]|([^.\[]+)", unknown[1])
-    *parent, field = (int(index) if index else name for index, name in steps)
-    source = Source(finding.file, finding.line)
-    written = case.written(source, finding.object, tuple(parent))
-    if not isinstance(written, dict) or field not in written or meant[1] in written:
-        return
-    if only_reading(str(field), [meant[1]]):
-        setter = _setter(source, finding.object)
-        edits = (setter((*parent, meant[1]), written[field]), setter((*parent, field), REMOVE))
-        yield Candidate(
-            f"{meant[1]}, in place of {field}", edits, "The field starts to take effect."
-        )
+        yield Candidate(title, tuple(edits), _SELECTS)

@@ -18,6 +18,7 @@ def write_fix(page: Page, reply: Fix) -> None:
     page.line(Styled(_headline(reply), "bold"))
     for treatment in (*reply.fixed, *reply.unfixed):
         _write_treatment(page, treatment)
+    _write_not_tried(page, reply.not_tried)
     for comparison in reply.pods_per_node:
         page.gap()
         write_density(page, comparison)
@@ -31,8 +32,12 @@ def write_fix(page: Page, reply: Fix) -> None:
 def _headline(reply: Fix) -> str:
     incomplete = "" if reply.complete else "; incomplete"
     left = f"{counted(len(reply.unfixed), 'finding')} left" if reply.unfixed else "no fault left"
+    others = sum(each.severity != "note" for each in reply.not_tried)
+    if others:
+        left = f"{counted(len(reply.unfixed) + others, 'finding')} left, {others:,} not tried"
     if not reply.fixed:
-        return (f"No change to propose: {left}" if reply.unfixed else "Nothing to fix") + incomplete
+        is_clean = not (reply.unfixed or others)
+        return ("Nothing to fix" if is_clean else f"No change to propose: {left}") + incomplete
     parts = [f"{counted(len(reply.fixed), 'change')}, {left}{incomplete}."]
     if reply.files:
         files = listed(reply.files)
@@ -40,6 +45,16 @@ def _headline(reply: Fix) -> str:
     if reply.patches:
         parts.append(f"{counted(len(reply.patches), 'patch', 'patches')} for you to apply.")
     return " ".join(parts)
+
+
+def _write_not_tried(page: Page, findings: Sequence[Finding]) -> None:
+    if faults := [each for each in findings if each.severity != "note"]:
+        page.gap()
+        page.paragraph(f"Outside --only: {listed(each.subject for each in faults)}.", first="")
+    if notes := [each for each in findings if each.severity == "note"]:
+        codes = ",".join(dict.fromkeys(each.code for each in notes))
+        page.gap()
+        page.paragraph(f"Notes are tried on request, here with --only {codes}", first="")
 
 
 def _write_treatment(page: Page, treatment: Treatment) -> None:
@@ -55,7 +70,7 @@ def _write_treatment(page: Page, treatment: Treatment) -> None:
     if chosen:
         _write_option(page, "Change", chosen)
     if treatment.also_cures:
-        page.paragraph(f"It also cures {_subjects(treatment.also_cures)}.", first="    ")
+        page.paragraph(f"It also cures {_subjects(treatment.also_cures, finding)}.", first="    ")
     for option in treatment.alternatives:
         if chosen and not page.verbose:
             page.paragraph(f"Or: {option.title}{_drawbacks(option)}", style="dim")
@@ -63,7 +78,11 @@ def _write_treatment(page: Page, treatment: Treatment) -> None:
             _write_option(page, "Or" if chosen else "Works", option)
     for attempt in treatment.tried if page.verbose or not chosen else ():
         page.paragraph(f"Tried {attempt.title}, but {attempt.failed_because}", style="dim")
-    if not (chosen or treatment.alternatives):
+    for title in treatment.unchecked:
+        page.paragraph(f"Not checked, as it is never chosen unasked: {title}", style="dim")
+    if treatment.unchecked:
+        page.paragraph(f"--only {finding.object} checks every change for it.", style="dim")
+    elif not (chosen or treatment.alternatives):
         opening = "No change worked." if treatment.tried else "There is no edit to try."
         page.paragraph(f"{opening} {finding.fix or ''}")
 
@@ -71,6 +90,12 @@ def _write_treatment(page: Page, treatment: Treatment) -> None:
 def _write_option(page: Page, word: str, option: Option) -> None:
     page.paragraph(f"{word}: {option.title}", style="bold" if word == "Change" else "")
     page.paragraph(f"Price: {option.price}", first="    ")
+    if option.when_applied:
+        page.paragraph(f"When applied: {option.when_applied}", first="    ")
+    if option.still_possible:
+        page.paragraph(
+            "No run has the fault now, but a note says that it can happen.", first="    "
+        )
     for warning in option.new_warnings:
         page.paragraph(
             f"New warning, {warning.subject}: {warning.message}", style="yellow", first="    "
@@ -83,13 +108,16 @@ def _write_option(page: Page, word: str, option: Option) -> None:
 
 
 def _drawbacks(option: Option) -> str:
-    drawbacks = ["weaker"] * option.weakens
+    drawbacks = ["weaker"] * option.weakens + ["can still happen"] * option.still_possible
     drawbacks += (f"brings {code}" for code in dict.fromkeys(w.code for w in option.new_warnings))
     return f" ({'; '.join(drawbacks)})" if drawbacks else ""
 
 
-def _subjects(findings: Sequence[Finding]) -> str:
-    return listed(each.subject for each in findings)
+def _subjects(findings: Sequence[Finding], beside: Finding) -> str:
+    names = (
+        f"another {f.code} finding" if f.subject == beside.subject else f.subject for f in findings
+    )
+    return listed(names)
 
 
 def _write_patches(page: Page, patches: Sequence[Patch]) -> None:

@@ -47,7 +47,8 @@ def _overview(reply: Route) -> list[tuple[str, str]]:
     if reply.replica_range and reply.hints_off_at:
         low, high = reply.replica_range
         counts = listed(map(str, reply.hints_off_at), most=20)
-        rows.append(("Auto is off", f"at {counts}, of {low:,} to {high:,} replicas"))
+        title = "Auto is off" if traffic.mode.endswith("Auto") else "Auto would be off"
+        rows.append((title, f"at {counts}, of {low:,} to {high:,} replicas"))
     return rows
 
 
@@ -108,13 +109,20 @@ def _write_moments(page: Page, title: str, moments: Sequence[Moment]) -> None:
             _share(moment.traffic.same_node_share),
             _heat(moment.traffic, "x"),
             _share(moment.traffic.dropped_share),
-            moment.remark or "",
+            _remarks(moment),
         )
         for moment in moments
     ]
     page.gap()
-    header = (title, "BY ZONE", "HINTS", "CROSS ZONES", "SAME NODE", "HOTTEST", "DROPPED", "")
+    header = (title, "PODS", "HINTS", "CROSS ZONES", "SAME NODE", "HOTTEST", "DROPPED", "")
     page.table(header, rows, "<<<>>>><")
+    if len(zones) > 1:
+        page.paragraph(f"Pods are by zone: {'/'.join(zones)}", style="dim")
+
+
+def _remarks(moment: Moment) -> str:
+    unplaced = f"{moment.unplaced:,} with no node" if moment.unplaced else None
+    return "; ".join(filter(None, (moment.remark, unplaced)))
 
 
 def _write_modern_form(page: Page, form: ModernForm) -> None:
@@ -124,5 +132,5 @@ def _write_modern_form(page: Page, form: ModernForm) -> None:
     page.line(Styled(f"Nearest to its topologyKeys: {setting}{since}", "bold"))
     for difference in form.differences or ("It chooses among ready endpoints in the same way.",):
         page.paragraph(difference, first="  - ")
-    changed = form.nodes_routed_otherwise
-    page.paragraph(f"Here that changes the routing of {counted(changed, 'node')}.", first="  - ")
+    changed = counted(count, "node") if (count := form.nodes_routed_otherwise) else "no node"
+    page.paragraph(f"Here that changes the routing of {changed}.", first="  - ")

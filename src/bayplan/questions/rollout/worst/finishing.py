@@ -57,7 +57,9 @@ def _fewest_on_nodes(outline: Outline, full_at: Ints) -> int:
     for rule in outline.spreads:
         if not any(rule is main for main in spreads):
             # Whatever the emptiest node holds, this rule closes none below maxSkew.
-            full_at = np.minimum(full_at, np.maximum(rule.max_skew - rule.others[rule.codes], 0))
+            # A node without its label has the code -1, and is closed from the start.
+            others = np.append(rule.others, rule.max_skew)[rule.codes]
+            full_at = np.minimum(full_at, np.maximum(rule.max_skew - others, 0))
     if spreads:
         return _fewest_under_spread(outline, spreads[0], full_at)
     if outline.exclusions:
@@ -124,6 +126,9 @@ def _each_can_return(outline: Outline) -> bool:
 
 
 def _stays_even(outline: Outline, rule: Spread) -> bool:
+    if not len(rule.others) or outline.old[rule.codes < 0].any():
+        # No pod can return to a node that lacks the rule's label.
+        return False
     counts = rule.others + by_domain(rule.codes, outline.old, len(rule.others))
     lowest = 0 if rule.floor_is_zero else counts.min()
     pinned = bool(outline.reach) and all(
