@@ -190,3 +190,16 @@ def test_slots_are_requested_only_once_the_config_advertises_them(tmp_path):
 def test_an_unknown_code_is_refused():
     with pytest.raises(bayplan.UsageError, match="did you mean rollout-stuck"):
         bayplan.fix(CASES / "dead-zone.yaml", only="rollout-stuk")
+
+
+def test_what_the_baseline_knows_is_left_alone_and_counted(saved, tmp_path):
+    old = (*NODES, b.deployment("web", 3, affinity=APART))
+    baseline = tmp_path / "baseline.json"
+    baseline.write_text(run("plan", saved(*old), "-o", "json").stdout)
+    path = saved(*old, b.deployment("api", 2), b.budget("api", "api", minAvailable=2))
+
+    result = run("fix", path, "--baseline", baseline, "--write")
+
+    assert result.stdout.startswith("1 change, no fault left; 2 known.")
+    assert result.exit_code == 0
+    assert codes(path) == {"rollout-stuck", "no-recovery"}

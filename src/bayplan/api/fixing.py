@@ -8,9 +8,11 @@ from bayplan.api.arguments import as_list, require_at_least
 from bayplan.api.loading import as_inputs
 from bayplan.model.codes import CODES
 from bayplan.model.errors import UsageError
+from bayplan.model.findings import Finding
 from bayplan.model.fix_results import Fix
 from bayplan.model.source import Input
 from bayplan.model.spelling import nearest
+from bayplan.questions.baseline import against_baseline
 from bayplan.questions.study import Progress, quietly
 from bayplan.questions.targets import Target, not_found, parse_target
 from bayplan.remedies.edits.workspace import Workspace
@@ -24,6 +26,7 @@ def fix(
     write: bool = False,
     only: str | Sequence[str] = (),
     allow_weaker: bool = False,
+    known: Sequence[Finding] = (),
     namespace: str = "default",
     nodes: str | Sequence[str] = (),
     cni: str | Sequence[str] = (),
@@ -41,7 +44,8 @@ def fix(
     It takes paths, not a Cluster, since it edits their text. `only` holds finding codes and
     objects, such as `deploy/web` or `deployment/shop/*`. A change that gives up a protection is
     chosen only with `allow_weaker`, and a note that only a witness shows is tried only if `only`
-    has its code. The other arguments are as for `load` and `plan`.
+    has its code. What is among the `known` findings of an earlier reply is left alone. The other
+    arguments are as for `load` and `plan`.
     """
     require_at_least(1, runs=runs)
     wanted = [_pattern(each, namespace) for each in as_list(only)]
@@ -57,7 +61,9 @@ def fix(
     start = Trial(workspace, Terms(seed, runs, max_memory, max_cpu))
     for pattern in wanted:
         _require_a_match(pattern, start)
-    return Fixer(start, wanted, allow_weaker=allow_weaker, progress=progress).run(write=write)
+    left_alone = against_baseline(start.plan, known, "").known if known else ()
+    fixer = Fixer(start, wanted, left_alone, allow_weaker=allow_weaker, progress=progress)
+    return fixer.run(write=write)
 
 
 def _require_a_match(pattern: str, start: Trial) -> None:

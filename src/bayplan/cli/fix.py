@@ -44,6 +44,7 @@ def fix(
             write=write,
             only=[name.strip() for names in only for name in names.split(",") if name.strip()],
             allow_weaker=allow_weaker,
+            known=common.baseline[1] if common.baseline else (),
             max_memory=max_memory,
             max_cpu=max_cpu,
             runs=common.runs,

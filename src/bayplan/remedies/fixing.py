@@ -27,10 +27,17 @@ _NOTES_ON_REQUEST = REMEDIES.keys() - {"outage-total"}
 
 class Fixer:
     def __init__(
-        self, start: Trial, only: Sequence[str], *, allow_weaker: bool, progress: Progress
+        self,
+        start: Trial,
+        only: Sequence[str],
+        known: Sequence[Finding],
+        *,
+        allow_weaker: bool,
+        progress: Progress,
     ) -> None:
         self._start = self._now = start
         self._only = only
+        self._known = set(map(identity, known))
         self._progress = progress
         pods = sum(each.replicas for each in start.plan.workloads)
         self._is_small = pods <= MOST_PODS_FOR_ALTERNATIVES and len(self._open()) <= MOST_ONE_BY_ONE
@@ -39,7 +46,10 @@ class Fixer:
         self._checked_together = False
 
     def _open(self) -> list[Finding]:
-        return sorted(filter(self._is_wanted, self._now.findings), key=gravity)
+        return sorted(filter(self._is_wanted, self._not_known()), key=gravity)
+
+    def _not_known(self) -> list[Finding]:
+        return [each for each in self._now.findings if identity(each) not in self._known]
 
     def _is_wanted(self, finding: Finding) -> bool:
         if finding.severity == "note" and finding.code not in _NOTES_WORTH_FIXING:
@@ -48,7 +58,7 @@ class Fixer:
         return not self._only or any(fnmatchcase(n, each) for each in self._only for n in names)
 
     def _not_tried(self) -> Iterator[Finding]:
-        for finding in self._now.findings:
+        for finding in self._not_known():
             is_treatable = finding.severity != "note" or finding.code in _NOTES_ON_REQUEST
             if is_treatable and not self._is_wanted(finding):
                 yield finding

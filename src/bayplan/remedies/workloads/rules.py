@@ -89,7 +89,8 @@ def relax(case: Case) -> Iterator[Candidate]:
                     manifest.append((*_ANTI, PREFERRED), {"weight": 100, "podAffinityTerm": term}),
                     manifest.set(path if len(terms) > 1 else path[:-1], REMOVE),
                 ),
-                "Replicas may then share a domain, and be lost together.",
+                "Replicas may then share a domain, and be lost together. Running pods keep the "
+                "old rule, so the update that brings this in can stick, or crowd its new pods.",
                 weakens=True,
             )
 

@@ -30,15 +30,17 @@ def write_fix(page: Page, reply: Fix) -> None:
 
 
 def _headline(reply: Fix) -> str:
-    incomplete = "" if reply.complete else "; incomplete"
+    aside = {"waived": len(reply.waived), "known": len(reply.known)}
+    besides = "".join(f"; {count:,} {word}" for word, count in aside.items() if count)
+    besides += "" if reply.complete else "; incomplete"
     left = f"{counted(len(reply.unfixed), 'finding')} left" if reply.unfixed else "no fault left"
     others = sum(each.severity != "note" for each in reply.not_tried)
     if others:
         left = f"{counted(len(reply.unfixed) + others, 'finding')} left, {others:,} not tried"
     if not reply.fixed:
         is_clean = not (reply.unfixed or others)
-        return ("Nothing to fix" if is_clean else f"No change to propose: {left}") + incomplete
-    parts = [f"{counted(len(reply.fixed), 'change')}, {left}{incomplete}."]
+        return ("Nothing to fix" if is_clean else f"No change to propose: {left}") + besides
+    parts = [f"{counted(len(reply.fixed), 'change')}, {left}{besides}."]
     if reply.files:
         files = listed(reply.files)
         parts.append(f"Wrote {files}." if reply.written else f"--write would change {files}.")
