@@ -148,10 +148,10 @@ def test_aws_is_called_only_when_asked_and_only_about_instances(server, aws):
     assert aws.calls == []
 
 
-def test_without_boto3_the_extra_is_named_at_once(server, monkeypatch):
+def test_without_boto3_the_cure_is_named_at_once(server, monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
 
     result = run("snapshot", "--aws")
 
     assert (result.exit_code, server.requests) == (2, [])
-    assert "bayplan[aws]" in result.stderr
+    assert "pip install boto3" in result.stderr

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from bayplan.cli.capacity import capacity
+from bayplan.cli.completion import add_completion, completion
 from bayplan.cli.controller import controller
 from bayplan.cli.drain import drain
 from bayplan.cli.explain import explain
@@ -15,13 +16,12 @@ from bayplan.cli.fix import fix
 from bayplan.cli.ips import ips
 from bayplan.cli.outage import outage
 from bayplan.cli.plan import plan
-from bayplan.cli.process import INTERRUPTED, PIPE_CLOSED, main
+from bayplan.cli.process import INTERRUPTED, PIPE_CLOSED
 from bayplan.cli.rebalance import rebalance
 from bayplan.cli.rollout import rollout
 from bayplan.cli.route import route
+from bayplan.cli.schema import schema
 from bayplan.cli.snapshot import snapshot
-
-__all__ = ["bayplan", "main"]
 
 
 @contextmanager
@@ -73,3 +73,6 @@ bayplan.add_command(fix)
 bayplan.add_command(rebalance)
 bayplan.add_command(snapshot)
 bayplan.add_command(controller)
+bayplan.add_command(schema)
+bayplan.add_command(completion)
+add_completion(bayplan)

@@ -19,7 +19,7 @@ Baseline = tuple[str, tuple["Finding", ...]]
 
 def _read_baseline(context: click.Context, _: click.Parameter, path: str | None) -> Baseline | None:
     """At once, so that a wrong file is refused before any work is done or anything is changed."""
-    if path is None:
+    if path is None or context.resilient_parsing:  # The latter is set when Tab is pressed.
         return None
     from bayplan.inputs.baseline import read_baseline
     from bayplan.reports.escaping import printable

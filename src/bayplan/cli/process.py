@@ -60,10 +60,16 @@ def _run() -> None:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115
+    from bayplan.cli.completion import VARIABLE, complete_for_kubectl
     from bayplan.cli.main import bayplan
 
+    called_as = os.path.basename(sys.argv[0]).removesuffix(".exe")  # noqa: PTH119
     try:
-        bayplan(sys.argv[1:], prog_name="bayplan")
+        if called_as == "kubectl_complete-bayplan":
+            complete_for_kubectl(bayplan, sys.argv[1:])
+        else:
+            name = "kubectl bayplan" if called_as == "kubectl-bayplan" else "bayplan"
+            bayplan(sys.argv[1:], prog_name=name, complete_var=VARIABLE)
     finally:
         # Spares the last collection, which would walk the whole cluster.
         gc.freeze()

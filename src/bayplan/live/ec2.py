@@ -68,7 +68,7 @@ def require_boto3() -> Any:
     except ImportError as error:
         raise UsageError(
             "Calling AWS needs boto3, which is not installed.\n"
-            "Install it with: pip install 'bayplan[aws]'"
+            "Install it beside bayplan: pip install boto3, or pipx inject bayplan boto3"
         ) from error
 
 

@@ -107,7 +107,7 @@ def test_each_instance_is_sought_in_its_own_region(aws, placements):
 def test_without_boto3_both_ways_out_are_named(placements, monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
     (answer,) = ask(placements, "i-a")
-    assert ("bayplan[aws]" in answer.why, "--no-aws" in answer.why) == (True, True)
+    assert ("pip install boto3" in answer.why, "--no-aws" in answer.why) == (True, True)
 
 
 def test_credentials_that_come_late_are_found(placements, monkeypatch):

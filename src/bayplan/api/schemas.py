@@ -1,0 +1,38 @@
+"""The JSON Schemas of what bayplan writes, and of the one format that it defines."""
+
+import msgspec
+
+from bayplan.inputs.nodes.config_schema import CONFIG_SCHEMA
+from bayplan.live.controller.once import Pass
+from bayplan.model.capacity_results import Capacity
+from bayplan.model.fix_results import Fix
+from bayplan.model.rebalance_results import Rebalance
+from bayplan.model.results import Addresses, Drain, Explanation, Outage, Plan, Rollout
+from bayplan.model.route_results import Route
+from bayplan.reports.json_report import indented
+from bayplan.reports.json_schema import reply_schema
+
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+REPLIES: dict[str, type[msgspec.Struct]] = {
+    "capacity": Capacity,
+    "controller": Pass,
+    "drain": Drain,
+    "explain": Explanation,
+    "fix": Fix,
+    "ips": Addresses,
+    "outage": Outage,
+    "plan": Plan,
+    "rebalance": Rebalance,
+    "rollout": Rollout,
+    "route": Route,
+}
+"""By command."""
+
+
+def schema_json(name: str) -> bytes:
+    """`name` is `config`, or a command."""
+    if name == "config":
+        return indented({"$schema": _DIALECT, "title": "bayplan Config", **CONFIG_SCHEMA})
+    title = f"The reply of bayplan {name} -o json"
+    return indented({"$schema": _DIALECT, **reply_schema(REPLIES[name]), "title": title})

@@ -1,0 +1,112 @@
+"""`bayplan completion`, and what Tab offers: in a shell through click, and through kubectl.
+
+Pressing Tab reads no input and calls no cluster.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import click
+from click import shell_completion
+from click.shell_completion import CompletionItem
+
+VARIABLE = "_BAYPLAN_COMPLETE"
+
+# The last line of an answer to kubectl, in cobra's terms.
+_THEN_FILES, _NO_FILES = ":0", ":4"
+
+
+class _Bash(shell_completion.BashComplete):
+    def get_completion_args(self) -> tuple[list[str], str]:
+        """bash breaks words at = and :, which click would count as further arguments."""
+        pieces, incomplete = super().get_completion_args()
+        words: list[str] = []
+        joining = False
+        for piece in pieces:
+            if words and (piece in ("=", ":") or joining):
+                words[-1] += piece
+            else:
+                words.append(piece)
+            joining = piece in ("=", ":")
+        if joining and words[-1].startswith("--"):
+            words[-1] = words[-1].removesuffix("=")
+        return words, incomplete
+
+
+_SHELLS = {
+    "bash": _Bash,
+    "zsh": shell_completion.ZshComplete,
+    "fish": shell_completion.FishComplete,
+}
+
+
+@click.command(short_help="Print the script that makes a shell complete bayplan's arguments.")
+@click.argument("shell", type=click.Choice(list(_SHELLS)))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes a shell complete commands, options, values and paths.
+
+    \b
+      eval "$(bayplan completion bash)"   # in ~/.bashrc
+      eval "$(bayplan completion zsh)"    # in ~/.zshrc, after compinit
+      bayplan completion fish > ~/.config/fish/completions/bayplan.fish
+    """
+    click.echo(_SHELLS[shell](context.find_root().command, {}, "bayplan", VARIABLE).source())
+
+
+def _files(incomplete: str) -> "list[CompletionItem]":
+    return [CompletionItem(incomplete, type="file")]
+
+
+def _last_of_list(incomplete: str, names: Iterable[str]) -> "list[CompletionItem]":
+    """`fit,ro` becomes `fit,rollout`."""
+    *before, last = incomplete.split(",")
+    fitting = (name for name in names if name.startswith(last) and name not in before)
+    return [CompletionItem(",".join([*before, name])) for name in fitting]
+
+
+def _questions(incomplete: str) -> "list[CompletionItem]":
+    from bayplan.questions.plan import QUESTIONS
+
+    return _last_of_list(incomplete, QUESTIONS)
+
+
+def _codes(incomplete: str) -> "list[CompletionItem]":
+    from bayplan.model.codes import CODES
+
+    return _last_of_list(incomplete, sorted(CODES))
+
+
+_BY_METAVAR: "dict[str | None, Callable[[str], list[CompletionItem]]]" = {
+    "PATH...": _files,
+    "FILE": _files,
+    "[CONFIG]...": _files,
+    "QUESTION,...": _questions,
+    "CODE|TARGET,...": _codes,
+}
+
+
+class _CompletedText(click.types.StringParamType):
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> "list[CompletionItem]":
+        return _BY_METAVAR[param.metavar](incomplete)
+
+
+def add_completion(group: click.Group) -> None:
+    """The metavar says what a value is, so a new option that takes a FILE completes as one."""
+    shell_completion.add_completion_class(_Bash)
+    for command in group.commands.values():
+        for parameter in command.params:
+            if parameter.metavar in _BY_METAVAR and parameter.type is click.STRING:
+                parameter.type = _CompletedText()
+
+
+def complete_for_kubectl(group: click.Group, words: Sequence[str]) -> None:
+    """kubectl runs `kubectl_complete-bayplan` with the words after `kubectl bayplan`."""
+    *before, incomplete = words or [""]
+    completer = shell_completion.ShellComplete(group, {}, "kubectl bayplan", VARIABLE)
+    items = completer.get_completions(before, incomplete)
+    for item in items:
+        if item.type == "plain":
+            click.echo(f"{item.value}\t{item.help}" if item.help else item.value)
+    click.echo(_THEN_FILES if any(item.type != "plain" for item in items) else _NO_FILES)

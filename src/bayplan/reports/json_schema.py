@@ -1,0 +1,87 @@
+"""The JSON Schema of a reply: msgspec's, with the fields' docstrings as descriptions."""
+
+import ast
+import inspect
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+from typing import Any, get_args, get_origin
+
+import msgspec
+
+from bayplan.model.frozen import FrozenDict
+
+Schema = dict[str, Any]
+
+
+def reply_schema(reply: type[msgspec.Struct]) -> Schema:
+    """Objects stay open to further fields, since a `version` may gain some."""
+    _, definitions = msgspec.json.schema_components([reply], schema_hook=_frozen_dict)
+    for name, record in _by_name(reply).items():
+        _describe(definitions[name], record)
+    root = definitions.pop(reply.__name__)
+    root["properties"]["version"] = {"const": root["properties"]["version"]["default"]}
+    return {**root, "$defs": dict(sorted(definitions.items()))}
+
+
+def _frozen_dict(kind: type) -> Schema:
+    """msgspec does not pass on the type of the values, which `_describe` adds."""
+    if kind is not FrozenDict:
+        raise NotImplementedError
+    return {"type": "object"}
+
+
+def _by_name(reply: type[msgspec.Struct]) -> dict[str, type[msgspec.Struct]]:
+    """msgspec lengthens the names of two records that share one, so it is asked for them."""
+    records = list(_records_in(reply, set()))
+    references, _ = msgspec.json.schema_components(records, schema_hook=_frozen_dict)
+    names = [reference["$ref"].rpartition("/")[2] for reference in references]
+    return dict(zip(names, records, strict=True))
+
+
+def _records_in(kind: Any, seen: set[type]) -> Iterator[type[msgspec.Struct]]:
+    for argument in get_args(kind):
+        yield from _records_in(argument, seen)
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct) and kind not in seen:
+        seen.add(kind)
+        yield kind
+        for field in msgspec.structs.fields(kind):
+            yield from _records_in(field.type, seen)
+
+
+def _describe(schema: Schema, record: type[msgspec.Struct]) -> None:
+    """msgspec describes what it could read. This makes it what is written."""
+    fields, config = msgspec.structs.fields(record), record.__struct_config__
+    members = schema["prefixItems"] if config.array_like else schema["properties"].values()
+    texts = {name: text for base in record.__mro__[::-1] for name, text in _docstrings(base)}
+    for field, member in zip(fields, members, strict=True):
+        if get_origin(field.type) is FrozenDict:
+            member["additionalProperties"] = msgspec.json.schema(get_args(field.type)[1])
+        if config.array_like:
+            member["title"] = field.name
+        if field.name in texts:
+            member["description"] = _in_json_terms(texts[field.name])
+    if "description" in schema:
+        schema["description"] = _in_json_terms(schema["description"])
+    if not (config.omit_defaults or config.array_like):
+        schema["required"] = list(schema["properties"])
+
+
+@cache
+def _docstrings(record: type) -> list[tuple[str, str]]:
+    """Python keeps no docstring of a field, so they come from the source."""
+    if not record.__module__.startswith("bayplan."):
+        return []
+    (definition,) = ast.parse(inspect.getsource(record)).body
+    found = []
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                found.append((name, text))
+    return found
+
+
+def _in_json_terms(text: str) -> str:
+    text = re.sub(r"(^|\. )None\b(?! of)", r"\1Null", " ".join(text.split()))
+    return re.sub(r"\bNone\b(?! of)", "null", text)
