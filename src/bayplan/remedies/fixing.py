@@ -99,6 +99,7 @@ class Fixer:
     def _again_with_nodes_first(self, unfixed: list[Treatment]) -> list[Treatment]:
         """Nodes that one finding needs may cure an earlier one too, and spare its change."""
         growing = {identity(each.finding) for each in self._fixed[1:] if _added_nodes([each])}
+        growing &= set(map(identity, self._start.faults))
         if not (growing and self._is_small):
             return unfixed
         now, fixed = self._now, self._fixed
