@@ -112,4 +112,8 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if not gc.get_freeze_count():
+                # Moves them to the oldest generation, past the young collections that are due.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

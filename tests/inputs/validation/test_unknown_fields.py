@@ -57,7 +57,9 @@ def test_status_raises_nothing(kind):
 
 @pytest.mark.parametrize(("minor", "count"), [(21, 0), (22, 1), (None, 1)])
 def test_topology_keys_are_gone_since_1_22(minor, count):
-    findings = judge(edited("Service", "spec.topologyKeys", ["*"]), minor)
+    service = edited("Service", "spec.topologyKeys", ["*"])
+    service["spec"]["externalTrafficPolicy"] = "Cluster"  # Local excludes them.
+    findings = judge(service, minor)
     assert [(each.code, each.severity) for each in findings] == [
         ("removed-field", "warning")
     ] * count

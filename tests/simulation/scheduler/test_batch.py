@@ -6,6 +6,7 @@ from bayplan.simulation.admission.policies import Forbidden
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.install import Install
 from bayplan.simulation.scheduler.batch import Batch
+from bayplan.simulation.scheduler.framework import FEW
 from tests.builders import HOST, ZONE, away_from, deployment, load, near, node, spread, term
 from tests.simulation.random_clusters import random_cluster
 
@@ -74,3 +75,37 @@ def test_until_the_cluster_is_full(rules, room):
     nodes = [node(f"n{n}", cpu, zone="abc"[n % 3]) for n, cpu in enumerate(sizes)]
 
     assert compare_each_step(load(*nodes, deployment("web", 160, cpu=1, **rules)), 0) == room
+
+
+@pytest.mark.parametrize("racks", [5, 2 * FEW])
+def test_with_few_cells_and_with_many(racks):
+    nodes = [node(f"n{n}", 2 + n % 3, labels={"rack": f"r{n % racks}"}) for n in range(3 * FEW)]
+    rules = [spread("rack", "web", 2, hard=False), spread("rack", "web", 3)]
+    web = deployment("web", 200, cpu=1, topologySpreadConstraints=rules)
+
+    assert compare_each_step(load(*nodes, web), 0) == 200
+
+
+def test_scores_that_are_kept_between_batches_follow_every_change_and_its_undoing():
+    nodes = [node(f"n{n}", 3 + n % 4, zone="abc"[n % 3]) for n in range(30)]
+    witness = Witness(0)
+    install = Install(load(*nodes, deployment("web", 12, cpu=1)), witness)
+    install.run()
+    state, (web,) = install.state, install.controllers
+
+    def first_offers():
+        pod = web.one_more()
+        Batch(install.scheduler.cycle(pod)).rows(1)
+        assert witness.offers[-1] == install.scheduler.cycle(pod).best_rows()
+        return witness.offers[-1]
+
+    before = first_offers()
+    with state.journal.trial():
+        state.remove(web.pods[0])
+        assert first_offers() != before
+    assert first_offers() == before
+    with state.journal.trial():
+        state.add_nodes(load(node("big", 64, zone="a")).nodes)
+        state.remove_node(before[0])
+        assert first_offers() != before
+    assert first_offers() == before

@@ -3,8 +3,9 @@
 import numpy as np
 from msgspec.structs import replace
 
-from bayplan.simulation.arrays import Mask
+from bayplan.simulation.arrays import Ints, Mask
 from bayplan.simulation.scheduler.cycle import Cycle
+from bayplan.simulation.scheduler.local import MovingScores
 from bayplan.simulation.scheduler.scheduler import Scheduler
 from bayplan.simulation.scheduler.tally import Tally
 from bayplan.simulation.state.pods import Shape, SimPod
@@ -20,6 +21,8 @@ class Placer:
         self._scheduler = scheduler
         self._standing: Cycle | None = None
         self._steps: dict[tuple[Shape, bool], list[tuple[Tally, int]]] = {}
+        self._moving: MovingScores | None = None
+        self._is_all_alike = False
 
     def fits(self, pod: SimPod, row: int) -> bool:
         if pod.only_node not in (None, self._scheduler.state.nodes[row].name):
@@ -31,9 +34,16 @@ class Placer:
 
     def best_rows(self, pod: SimPod) -> list[int]:
         if pod.only_node is None:
-            return self._cycle(pod).best_rows()
+            cycle = self._cycle(pod)
+            return cycle.best_rows(self._local_scores() if cycle is self._standing else None)
         row = self._scheduler.state.nodes.row_of[pod.only_node]
         return [row] if self.fits(pod, row) else []
+
+    def _local_scores(self) -> Ints | None:
+        if self._standing is None or not self._is_all_alike:
+            return None
+        self._moving = self._moving or MovingScores(self._standing)
+        return self._moving.current()
 
     def note(self, shape: Shape, terminating: bool, row: int, sign: int) -> None:
         if self._standing is None:
@@ -41,11 +51,14 @@ class Placer:
         if (shape, terminating) not in self._steps:
             steps = ((t, t.step_for(shape, terminating)) for t in self._standing.tallies)
             self._steps[shape, terminating] = [(tally, step) for tally, step in steps if step]
+            self._is_all_alike &= _is_alike(shape, self._standing.incoming.shape)
+        if self._moving:
+            self._moving.note(row, sign)
         for tally, step in self._steps[shape, terminating]:
             tally.add(row, sign * step)
 
     def forget(self) -> None:
-        self._standing, self._steps = None, {}
+        self._standing, self._steps, self._moving = None, {}, None
 
     def _cycle(self, pod: SimPod) -> Cycle:
         # Volumes differ from pod to pod, and so do a daemon's domains, which are its one node's.
@@ -54,4 +67,10 @@ class Placer:
         if self._standing is None or self._standing.incoming.shape is not pod.shape:
             self.forget()
             self._standing = self._scheduler.cycle(replace(pod, only_node=None))
+            self._is_all_alike = _is_alike(pod.shape, pod.shape)
         return self._standing
+
+
+def _is_alike(shape: Shape, incoming: Shape) -> bool:
+    """To the incoming pod's local checks and scores, one counts just as the other does."""
+    return shape.load == incoming.load and not incoming.host_ports

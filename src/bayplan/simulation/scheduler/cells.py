@@ -90,7 +90,7 @@ class TiedRows(Sequence[int]):
 
 def partition(scores: Ints, traits: Iterable[Ints | Mask]) -> list[Cell]:
     """A cell for each combination of traits, of the nodes whose score is not negative."""
-    count, highest = len(scores), int(scores.max(initial=-1))
+    count, highest = len(scores), scores.item(scores.argmax()) if len(scores) else -1
     if highest < 0:
         return []
     member_bits = highest.bit_length() + _ROW_BITS

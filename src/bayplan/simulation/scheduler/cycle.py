@@ -129,15 +129,21 @@ class Cycle:
             if isinstance(score, LocalScore) or not score.skipped
         }
 
-    def best_rows(self) -> list[int]:
-        """The nodes that tie for the top score. The real scheduler takes any one of them."""
-        rows = np.flatnonzero(self.feasible())
+    def best_rows(self, local: Ints | None = None) -> list[int]:
+        """The nodes that tie for the top score. The real scheduler takes any one of them.
+
+        `local` is the sum of each node's local scores, negative where a local check fails, from a
+        caller that has kept it.
+        """
+        feasible = self.passes_local_checks() if local is None else local >= 0
+        for check in self.domain_checks:
+            feasible &= ~check.failing(ALL_ROWS)
+        rows = feasible.nonzero()[0]
         if len(rows) > 1:
-            total = np.zeros(len(rows), np.int64)
+            total = np.zeros(len(rows), np.int64) if local is None else local[rows]
             for _, weight, score in self.weighted_scores:
-                # What is the same on every node cannot change which is best.
-                if not isinstance(scores := _unweighted(score, rows), int):
-                    total += scores * weight
+                if isinstance(score, RelativeScore) or (local is None and not score.is_even):
+                    total += _unweighted(score, rows) * weight
             rows = rows[total == total[total.argmax()]]
         return list(rows.tolist())
 

@@ -123,6 +123,8 @@ class LocalScore(ABC):
 
     by_requests = False
     """As for a check."""
+    is_even = False
+    """It is the same on every node, so it cannot change which is best."""
 
     @abstractmethod
     def scores(self, rows: Rows, extra: Extra = 0) -> Ints | int: ...
@@ -131,6 +133,7 @@ class LocalScore(ABC):
 class FixedScore(LocalScore):
     def __init__(self, scores: Ints | int) -> None:
         self._scores = scores
+        self.is_even = isinstance(scores, int)
 
     def scores(self, rows: Rows, extra: Extra = 0) -> Ints | int:
         return self._scores if isinstance(self._scores, int) else self._scores[rows]

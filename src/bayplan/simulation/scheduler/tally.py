@@ -32,7 +32,7 @@ class Tally:
         self.counted_any = False
         for counted, weight in weighted:
             found = census.per_node(counted)
-            if np.count_nonzero(found) and np.count_nonzero(found := found * self.eligible):
+            if found is not census.nobody and np.count_nonzero(found := found * self.eligible):
                 self.counts += np.bincount(self.codes, found * weight, len(self.counts))
                 self.counted_any = True
         # The same memory, which gives single items as plain numbers, many times quicker.

@@ -65,6 +65,9 @@ class Census:
 
     def resize(self, node_count: int) -> None:
         self._node_count = node_count
+        self.nobody: Ints = np.zeros(node_count, np.int64)
+        """The count of every set that has no pod on any node."""
+        self.nobody.flags.writeable = False
         self._counts = RecentCache(_CACHED_COUNTS)
 
     def add_shape(self, shape: Shape) -> None:
@@ -83,7 +86,7 @@ class Census:
 
     def per_node(self, counted: Counted) -> Ints:
         """Valid until the state next changes. Callers must not change it."""
-        count = self._counts.get(counted, lambda: _Count(np.zeros(self._node_count, np.int64)))
+        count = self._counts.get(counted, lambda: _Count(self.nobody))
         behind = self._changes - count.changes_seen
         if behind <= min(len(self._log), count.pods_found):
             self._catch_up(count, counted, behind)
@@ -103,5 +106,5 @@ class Census:
         for shape in self.shapes_in(counted.pods):
             placed = [p.row for p in shape.placed if counted.terminating or not p.terminating]
             rows += placed * counted.times(shape, terminating=False)
-        count.per_node = np.bincount(np.array(rows, np.int64), minlength=self._node_count)
+        count.per_node = np.bincount(rows, minlength=self._node_count) if rows else self.nobody
         count.pods_found = len(rows)

@@ -36,6 +36,10 @@ class Domains:
         return list(self.code_of)
 
     @cached_property
+    def on_every_node(self) -> bool:
+        return bool(self.has_label.all())
+
+    @cached_property
     def one_node_each(self) -> bool:
         return int(self.has_label.sum()) <= self.absent
 
@@ -51,6 +55,7 @@ class NodeTable(Sequence[Node]):
         self._nodes = tuple(nodes)
         self._cache = RecentCache(_CACHED_COLUMNS)
         self._allocatable: dict[str, Ints] = {}
+        self._all_have: dict[str, bool] = {}
         self.row_of = {node.name: row for row, node in enumerate(self._nodes) if node.name}
         self.exists = np.zeros(len(self._nodes), np.bool_)
         self.exists[list(self.row_of.values())] = True
@@ -87,6 +92,11 @@ class NodeTable(Sequence[Node]):
             self._allocatable[resource] = np.array(amounts, np.int64)
         return self._allocatable[resource]
 
+    def all_have(self, resource: str) -> bool:
+        if resource not in self._all_have:
+            self._all_have[resource] = bool(self.allocatable(resource).all())
+        return self._all_have[resource]
+
     def domains(self, key: str) -> Domains:
         return self.cached(("domains", key), lambda: self._group_by(lambda n: n.labels.get(key)))
 
@@ -105,6 +115,10 @@ class NodeTable(Sequence[Node]):
         """`judge` of each node's taints, asked once for each distinct set."""
         sets, codes = self._taint_sets
         return np.array([judge(taints) for taints in sets], np.int64)[codes]
+
+    @cached_property
+    def has_taints(self) -> bool:
+        return any(self._taint_sets[0])
 
     @cached_property
     def _taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:

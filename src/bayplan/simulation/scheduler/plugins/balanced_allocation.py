@@ -23,27 +23,29 @@ class Balance(LocalScore):
     def __init__(self, demands: list[Demand], *, of_the_change: bool) -> None:
         self._demands = demands
         self._of_the_change = of_the_change
+        self._is_plain = len(demands) == 2 and all(each.on_every_node for each in demands)
 
     def scores(self, rows: Rows, extra: Extra = 0) -> Ints:
         allocatable = [each.allocatable[rows] for each in self._demands]
-        after = _balance([each.with_pod(rows, extra) for each in self._demands], allocatable)
+        after = self._balance([each.with_pod(rows, extra) for each in self._demands], allocatable)
         if not self._of_the_change:
             return after
-        before = _balance([each.without_pod(rows, extra) for each in self._demands], allocatable)
+        before = self._balance(
+            [each.without_pod(rows, extra) for each in self._demands], allocatable
+        )
         return MAX_SCORE // 2 + (MAX_SCORE // 2 + after - before) // 2
 
-
-def _balance(requested: list[Ints], allocatable: list[Ints]) -> Ints:
-    fractions = [
-        np.minimum(used, has) / np.maximum(has, 1)
-        for used, has in zip(requested, allocatable, strict=True)
-    ]
-    if len(fractions) == 2 and all(np.count_nonzero(has) == len(has) for has in allocatable):
-        deviation = np.abs((fractions[0] - fractions[1]) / 2)
-    else:
-        deviation = _deviation(np.array(fractions), np.array(allocatable))
-    scores: Ints = ((1 - deviation) * MAX_SCORE).astype(np.int64)
-    return scores
+    def _balance(self, requested: list[Ints], allocatable: list[Ints]) -> Ints:
+        fractions = [
+            np.minimum(used, has) / (has if self._is_plain else np.maximum(has, 1))
+            for used, has in zip(requested, allocatable, strict=True)
+        ]
+        if self._is_plain:
+            deviation = np.abs((fractions[0] - fractions[1]) / 2)
+        else:
+            deviation = _deviation(np.array(fractions), np.array(allocatable))
+        scores: Ints = ((1 - deviation) * MAX_SCORE).astype(np.int64)
+        return scores
 
 
 def _deviation(fractions: Floats, allocatable: Ints) -> Floats:

@@ -53,7 +53,11 @@ def checks(incoming: Incoming) -> list[Check] | Refusal:
     found: list[Check] = [NotNamed(incoming, names)] if names else []
     if incoming.profile.added_affinity.required is not None:
         found += excluding(ENFORCED, ~nodes.matching(incoming.profile.added_affinity.required))
-    return found + excluding(MISMATCH, ~selected(nodes, incoming.template.node_selector, required))
+    selector = incoming.template.node_selector
+    return found + nodes.cached(
+        (MISMATCH, selector, required),
+        lambda: excluding(MISMATCH, ~selected(nodes, selector, required)),
+    )
 
 
 def _named_nodes(required: NodeSelector | None) -> set[str] | None:

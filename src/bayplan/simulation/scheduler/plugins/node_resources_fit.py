@@ -31,6 +31,8 @@ class Demand(NamedTuple):
     requested: Ints
     load: int
     """What the pod adds to `requested` once placed, which is not always what it asks."""
+    on_every_node: bool
+    """No node's `allocatable` is 0, which spares the arithmetic its special cases."""
 
     def without_pod(self, rows: Rows, extra: Extra) -> Ints:
         requested = self.requested[rows]
@@ -41,8 +43,9 @@ class Demand(NamedTuple):
 
 
 def demand(incoming: Incoming, resource: str, request: int, column: str) -> Demand:
-    allocatable, requested = incoming.nodes.allocatable(resource), incoming.state.requested(column)
-    return Demand(resource, request, allocatable, requested, incoming.shape.load.get(column, 0))
+    nodes, load = incoming.nodes, incoming.shape.load.get(column, 0)
+    allocatable, requested = nodes.allocatable(resource), incoming.state.requested(column)
+    return Demand(resource, request, allocatable, requested, load, nodes.all_have(resource))
 
 
 def scored(resources: Iterable[str], requests: Mapping[str, int]) -> list[str]:
@@ -118,18 +121,25 @@ class Allocation(LocalScore):
         weights: Ints | int = 0
         for each, weight in self._weighted:
             allocatable = each.allocatable[rows]
-            score = self._score(np.minimum(each.with_pod(rows, extra), allocatable), allocatable)
+            used = np.minimum(each.with_pod(rows, extra), allocatable)
+            divisor = allocatable if each.on_every_node else np.maximum(allocatable, 1)
+            score = self._score(used, allocatable, divisor)
+            if each.on_every_node and not by_ratio:
+                total, weights = (
+                    total + (score if weight == 1 else score * weight),
+                    weights + weight,
+                )
+                continue
             counts = (allocatable > 0) & (score > 0) if by_ratio else allocatable > 0
             # One number in place of an array, where it will do, makes the division far cheaper.
             share = weight if np.count_nonzero(counts) == len(counts) else weight * counts
             total, weights = total + score * share, weights + share
         if not self._weighted:
             return 0
-        weights = np.maximum(weights, 1)
+        weights = max(weights, 1) if isinstance(weights, int) else np.maximum(weights, 1)
         return (2 * total + weights) // (2 * weights) if by_ratio else total // weights
 
-    def _score(self, used: Ints, allocatable: Ints) -> Ints:
-        divisor = np.maximum(allocatable, 1)
+    def _score(self, used: Ints, allocatable: Ints, divisor: Ints) -> Ints:
         if self._strategy.type == "LeastAllocated":
             return (allocatable - used) * MAX_SCORE // divisor
         utilization = used * MAX_SCORE // divisor

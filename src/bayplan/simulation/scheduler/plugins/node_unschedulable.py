@@ -10,4 +10,7 @@ REASON = "node(s) were unschedulable"
 def checks(incoming: Incoming) -> list[Check]:
     if any(toleration.tolerates(CORDON) for toleration in incoming.template.tolerations):
         return []
-    return excluding(REASON, incoming.nodes.column("cordoned", lambda n: n.unschedulable) != 0)
+    nodes = incoming.nodes
+    return nodes.cached(
+        REASON, lambda: excluding(REASON, nodes.column("cordoned", lambda n: n.unschedulable) != 0)
+    )

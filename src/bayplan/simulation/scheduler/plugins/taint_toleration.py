@@ -68,10 +68,14 @@ class Tainted(Excluded):
 
 
 def checks(incoming: Incoming) -> list[Check]:
+    if not incoming.nodes.has_taints:
+        return []
     tainted = count_untolerated(incoming.nodes, incoming.template.tolerations) > 0
     return [Tainted(incoming, tainted)] if np.count_nonzero(tainted) else []
 
 
 def score(incoming: Incoming) -> FixedScore | ShareOfHighest:
+    if not incoming.nodes.has_taints:
+        return FixedScore(MAX_SCORE)
     raw = count_untolerated(incoming.nodes, incoming.template.tolerations, (PREFER_NO_SCHEDULE,))
     return ShareOfHighest(raw, reverse=True) if np.count_nonzero(raw) else FixedScore(MAX_SCORE)

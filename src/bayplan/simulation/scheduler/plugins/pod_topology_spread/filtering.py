@@ -33,7 +33,10 @@ class TooSkewed(Check):
         # one that it never counted because it was terminating.
         self.tally.as_victims = [(Counted(selected), 1)]
         self.tallies = (self.tally,)
-        self.domains_in_play = np.flatnonzero(np.bincount(domains.codes[eligible]))
+        self.domains_in_play = incoming.nodes.cached(
+            ("in play", constraint.topology_key, eligible.tobytes()),
+            lambda: np.flatnonzero(np.bincount(domains.codes[eligible])),
+        )
         self.too_few_domains = len(self.domains_in_play) < constraint.min_domains
         self._few_in_play = self.domains_in_play.tolist() if len(self.domains_in_play) < FEW else []
         self._lead = constraint.max_skew - selected.includes(incoming.shape)
@@ -67,9 +70,9 @@ def checks(incoming: Incoming) -> list[Check]:
     labelled = constraints.with_every_key(incoming.nodes, hard)
     found: list[Check] = []
     for constraint in hard:
-        has_label = incoming.nodes.domains(constraint.topology_key).has_label
-        if not has_label.all():
-            found.append(MissingLabel(constraint, ~has_label))
+        domains = incoming.nodes.domains(constraint.topology_key)
+        if not domains.on_every_node:
+            found.append(MissingLabel(constraint, ~domains.has_label))
         eligible = constraints.eligible_nodes(incoming, constraint, labelled)
         found.append(TooSkewed(incoming, constraint, eligible))
     return found
