@@ -104,7 +104,7 @@ def test_a_workload_wholly_on_unknown_racks_is_not_shown_as_safe():
     assert "at most 2 of 2 (deployment/default/web); the rack of 2 of them is unknown" in (
         run("outage", "-", stdin=manifests).stdout
     )
-    assert "a rack: up to 2 of 2" in run("plan", "-", stdin=manifests).stdout
+    assert "a rack up to 2 of 2" in run("plan", "-", stdin=manifests).stdout
 
 
 @pytest.mark.parametrize(

@@ -146,14 +146,14 @@ def test_argos_strategies_are_not_modelled(ask):
 def test_a_workload_that_is_not_played_keeps_the_answer_from_being_ok():
     reply = plan(*nodes(1), b.deployment("web", 1), b.deployment("huge", 1, cpu=9))
 
-    assert answer(reply) == ("unknown", "1 of 2 workloads not played; 1 always finishes")
-    assert "deployment/default/huge, with pods not placed" in reply.assumptions[-1]
+    assert answer(reply) == ("unknown", "1 of 2 workloads not checked; 1 always finishes")
+    assert "pods are not placed: deployment/default/huge." in reply.assumptions[-1]
 
 
 def test_jobs_and_empty_workloads_have_no_update():
     reply = plan(*nodes(1), b.job(), b.deployment("web", 0))
 
-    assert answer(reply) == ("ok", "no update to play")
+    assert answer(reply) == ("ok", "nothing to update")
 
 
 def test_an_ordinary_workload_on_five_thousand_nodes_always_finishes():

@@ -45,7 +45,7 @@ def test_on_delete_has_no_update_and_plan_says_so():
 
     with pytest.raises(UsageError, match="strategy OnDelete replaces no pods by itself"):
         rollout(*ZONES, db, target="sts/db")
-    assert "statefulset/default/db, with strategy OnDelete" in plan(*ZONES, db).assumptions[-1]
+    assert "under strategy OnDelete: statefulset/default/db." in plan(*ZONES, db).assumptions[-1]
 
 
 def test_volumes_keep_each_pod_in_its_zone():

@@ -6,7 +6,7 @@ from bayplan.model.detail_results import Detail
 from bayplan.model.errors import UsageError
 from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.results import Answer, Plan
-from bayplan.model.spelling import listed
+from bayplan.model.spelling import counted, listed
 from bayplan.questions.addresses import question as addresses
 from bayplan.questions.drain import question as drain
 from bayplan.questions.fit import findings as fit
@@ -27,6 +27,8 @@ QUESTIONS: dict[str, Callable[[Study], Verdict]] = {
     "drain": drain.ask,
     "traffic": traffic.ask,
 }
+
+_NEED_EVERY_WORKLOAD = ("rollout", "outage", "drain")
 
 
 def plan(study: Study, *, pods: bool) -> Plan:
@@ -89,7 +91,11 @@ def _answer(question: str, verdict: Verdict, study: Study, echoes: dict[str, str
         findings += (f for f in study.cluster.findings if f.code != NOT_MODELLED)
     subjects = (part.subject for f in findings if f.severity != "note" for part in f.unfolded)
     causes = tuple(dict.fromkeys(echoes.get(subject, subject) for subject in subjects))
-    return Answer(question, verdict.status, verdict.summary, causes)
+    status, summary = verdict.status, verdict.summary
+    left_out = len(study.cluster.unplanned_workloads)
+    if left_out and question in _NEED_EVERY_WORKLOAD and status in ("ok", "skipped"):
+        status, summary = "unknown", f"{summary}; {counted(left_out, 'workload')} left out"
+    return Answer(question, status, summary, causes)
 
 
 def chosen(only: Iterable[str] | None) -> list[str]:

@@ -122,18 +122,19 @@ def assumed_tenants(
         return tenants
     own = [each for each in known if each.origin == Origin.EKSCTL]
     sized = [each for each in unobserved if each.block and each in own]
+    taken = []
     if hosts := _control_plane_hosts(vpc, own, sized):
         tenants.update(dict.fromkeys(hosts, _CONTROL_PLANE_ENIS_A_ZONE))
         names = listed(each.name for each in hosts)
-        remarks.assume(
-            f"The control plane, which may use any of the cluster's subnets, is taken to hold "
-            f"{_CONTROL_PLANE_ENIS_A_ZONE} addresses in {'each of ' * (len(hosts) > 1)}{names}."
-        )
+        where = f"{'each of ' * (len(hosts) > 1)}{names}"
+        taken.append(f"The control plane holds {_CONTROL_PLANE_ENIS_A_ZONE} addresses in {where}.")
     gateways = {"Disable": 0, "HighlyAvailable": len(own)}.get(vpc["nat"]["gateway"].script(), 1)
     public = [each for each in own if not each.private][:gateways] if creates_vpc(eksctl) else []
     if hosts := [each for each in public if each in sized]:
         tenants.update(hosts)
-        remarks.assume("A NAT gateway holds one address in {}.", *(each.name for each in hosts))
+        taken.append(f"A NAT gateway holds one address in {listed(each.name for each in hosts)}.")
+    if taken:
+        remarks.assume(" ".join(taken))
     return tenants
 
 

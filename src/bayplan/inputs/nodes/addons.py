@@ -48,7 +48,7 @@ def _addon(kind: str, name: str, template: PodTemplate, strategy: UpdateStrategy
         template,
         replicas=1 if kind == "DaemonSet" else 2,
         selector=LabelSelector.of(template.labels),
-        revision="assumed",
+        revision="addon",
         strategy=strategy,
         assumed=True,
     )

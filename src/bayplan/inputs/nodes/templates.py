@@ -24,8 +24,7 @@ from bayplan.model.selectors import Labels
 _DEFAULT_DISK_GIB = 100
 
 _ESTIMATED_MEMORY = (
-    "The memory of {} is estimated as 92.5% of the nominal size, which is a little low; "
-    "a dumped node of the type gives the real figure."
+    "The memory of {} is estimated, a little low, at 92.5% of nominal. A node dump gives it."
 )
 DEVICE_PLUGIN = "A device plugin advertises {} on the instance types that have the hardware."
 

@@ -48,7 +48,7 @@ def _verdict(survey: Survey) -> Verdict:
     status = status_of(findings)
     return Verdict(
         status="unknown" if doubts and status == "ok" else status,
-        summary="; ".join((*_figures(survey, rows), *doubts)),
+        summary="; ".join((*_figures(survey, rows), *_ceiling(survey, findings), *doubts)),
         findings=findings,
         assumptions=tuple(survey.assumptions()),
         # With no size and nothing in it, there is nothing to say of a subnet.
@@ -65,6 +65,13 @@ def _figures(survey: Survey, rows: tuple[SubnetAddresses, ...]) -> Iterator[str]
         yield f"{sum(row.at_maximum.wanted for row in rows):,} at maximum size"
     if stranded := sum(host.pods_without_address * n for host, n in survey.now.kinds.items()):
         yield f"{counted(stranded, 'pod')} without an address"
+
+
+def _ceiling(survey: Survey, findings: list[Finding]) -> Iterator[str]:
+    """Why the verdict is not `ok` although every pod has an address, in subnets with room."""
+    is_served = not any(host.pods_without_address for host in survey.now.kinds)
+    if is_served and any(each.code == "no-address" for each in findings):
+        yield "nodes admit more pods than the CNI can serve"
 
 
 def _doubts(survey: Survey, rows: tuple[SubnetAddresses, ...]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from bayplan.model import conditions
 from bayplan.model.network import POD_ENI, Network
 from bayplan.model.nodes import Node
 from bayplan.model.quantity import PODS
@@ -101,7 +102,7 @@ class Survey:
         return Load(nodes, filled)
 
     def assumptions(self) -> Iterator[str]:
-        yield "Addresses follow the VPC CNI's source; the model has not been run against AWS."
+        yield conditions.ADDRESSES
         yield from self.network.assumptions
         if self.bare_nodes:
             yield (
@@ -111,10 +112,11 @@ class Survey:
         if self.pods == 0:
             yield "No pod needs an address. --pods gives the number on each node."
         if len(self.maximum.load.nodes) > len(self.now.load.nodes) and self.pods is None:
-            yield "At maximum size, each added node runs at least its group's average of pods."
+            yield conditions.MAXIMUM_SIZE
         groups = self.cluster.node_groups
         if unbounded := [g.name for g in groups if g.autoscaler and g.max_count is None]:
-            yield f"No maximum is known for {listed(unbounded)}, so growth there is not counted."
+            named = f"node {'group' if len(unbounded) == 1 else 'groups'} {listed(unbounded)}"
+            yield f"No maximum is known for {named}, so growth there is not counted."
         if self.network.cni != self.network.running_cni and self._has_running_nodes():
             yield "Under the changed CNI settings, each pool is taken to be that of a fresh node."
         if any(host.pool.scattered for host in self.now.kinds):

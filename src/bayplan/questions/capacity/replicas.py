@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from bayplan.model import conditions
 from bayplan.model.capacity_results import Capacity, Replicas
 from bayplan.model.errors import UsageError
 from bayplan.model.rollout_results import Placement
@@ -100,7 +101,7 @@ def _assumptions(
             )
         yield f"Counting was cut short, for speed, so more may fit.{most}"
     if network := study.cluster.network:
-        yield "Addresses follow the VPC CNI's source; the model has not been run against AWS."
+        yield conditions.ADDRESSES
         yield from network.assumptions
     if count.schedulable > len(count.rows):
         yield "Which pod is the first that cannot start follows from one seeded run."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from bayplan.model import conditions
 from bayplan.model.errors import UsageError
 from bayplan.model.findings import Finding
 from bayplan.model.results import Drain
@@ -16,12 +17,6 @@ from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.eviction import cordon
 
 EVICTIONS_IN_A_PLAN = 2_000
-
-_CONDITION = (
-    "A drain ignores DaemonSets, deletes emptyDir data and pods with no controller, and waits for "
-    "replacements, which become Ready. Pods whose owners are not in the input are not replaced. "
-    "Each drain is one seeded run."
-)
 
 
 def ask(study: Study) -> Verdict:
@@ -40,7 +35,7 @@ def ask(study: Study) -> Verdict:
     affordable = [row for row in rows if budget.spend(len(state.pods_on[row])) or row == rows[0]]
     outcomes = list(_one_at_a_time(study, affordable))
     found = list(findings_of(outcomes, stranded_too=False))
-    assumptions = [_CONDITION]
+    assumptions = [conditions.DRAIN]
     if untried := len(rows) - len(affordable):
         assumptions.append(f"For speed, no drain is played for {counted(untried, 'node')}.")
     if stuck := sum(not outcome.node.drains for outcome in outcomes):
@@ -92,7 +87,7 @@ def drain(study: Study, *, nodes: Sequence[str], group: str | None) -> Drain:
     return Drain(
         complete=is_complete(found),
         kubernetes_version=str(study.state.release.version),
-        assumptions=(*study.assumptions(), _CONDITION),
+        assumptions=(*study.assumptions(), conditions.DRAIN),
         findings=in_order(found),
         cluster=cluster.name,
         nodes=tuple(outcome.node for outcome in outcomes),

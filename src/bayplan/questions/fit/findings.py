@@ -1,4 +1,4 @@
-"""The findings of *fit*: one for each workload that does not get all its pods running."""
+"""The findings of *fit*: why workloads do not get all their pods running."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,9 +11,10 @@ from bayplan.model.source import NOWHERE
 from bayplan.model.spelling import counted, listed
 from bayplan.questions.fit.alike import once_for_alike_pods
 from bayplan.questions.fit.causes import cause_of_forbidden
+from bayplan.questions.fit.full_nodes import once_for_full_nodes
 from bayplan.questions.fit.outcomes import Outcome
 from bayplan.questions.fit.shared_disks import disks_on_several_nodes
-from bayplan.questions.study import Study, Verdict, status_of
+from bayplan.questions.study import Study, Verdict, status_of, with_notes_collapsed
 from bayplan.simulation.admission.policies import Forbidden
 from bayplan.simulation.scheduler.scheduler import Preempted
 from bayplan.simulation.state.cluster_state import ClusterState
@@ -24,16 +25,20 @@ _UNMODELLED_BYPASSES = ("other-scheduler", "resource-claims")
 
 def ask(study: Study) -> Verdict:
     own = [each for each in study.outcomes.values() if not each.controller.workload.assumed]
-    findings = once_for_alike_pods([f for outcome in own for f in findings_of(outcome)])
+    findings = [finding for outcome in own for finding in findings_of(outcome)]
+    findings = once_for_alike_pods(once_for_full_nodes(findings, study))
+    findings = list(with_notes_collapsed(findings))
     findings += (*_preemptions(study), *disks_on_several_nodes(study))
     if study.cluster.lacks_nodes:
-        pods = counted(sum(outcome.wanted for outcome in own), "pod")
+        wanted = sum(outcome.wanted for outcome in own)
+        pods = counted(wanted, "pod") if wanted else "pods"
         return Verdict("unknown", f"no nodes to place {pods} on", findings)
     left_out = [f for f in (*study.cluster.findings, *gaps(study)) if f.code == NOT_MODELLED]
     status = status_of([*findings, *left_out])
     if status == "ok" and study.cluster.unplanned_workloads:
         status = "warn"
-    return Verdict(status, _summary(own, study), findings, tuple(_no_longer_pending(study)))
+    assumptions = (*_no_longer_pending(study), *_without_requests(own))
+    return Verdict(status, _summary(own, study, left_out), findings, assumptions)
 
 
 def gaps(study: Study) -> Iterator[Finding]:
@@ -174,7 +179,15 @@ def _no_longer_pending(study: Study) -> Iterator[str]:
         )
 
 
-def _summary(own: list[Outcome], study: Study) -> str:
+def _without_requests(own: list[Outcome]) -> Iterator[str]:
+    """Such pods fit anywhere, so nodes that look empty may be far from it."""
+    shapes = (each.controller.pods[0].shape for each in own if each.rows)
+    if count := sum(not (s.requests.get(CPU) or s.requests.get(MEMORY)) for s in shapes):
+        which = counted(count, "workload requests", "workloads request")
+        yield f"{which} no CPU or memory, so real use is higher than the plan shows."
+
+
+def _summary(own: list[Outcome], study: Study, not_modelled: list[Finding]) -> str:
     wanted = sum(outcome.wanted for outcome in own)
     placed = sum(min(outcome.placed, outcome.wanted) for outcome in own)
     parts = [f"{placed:,} of {counted(wanted, 'pod')} placed" if wanted else "no pods to place"]
@@ -184,6 +197,8 @@ def _summary(own: list[Outcome], study: Study) -> str:
         parts.append(f"{waiting:,} {'waits' if waiting == 1 else 'wait'} for a node")
     if left_out := len(study.cluster.unplanned_workloads):
         parts.append(f"{counted(left_out, 'workload')} left out")
+    elif not_modelled:
+        parts.append("part of the input is not modelled")
     return "; ".join([*parts, *_fullest(study.state)])
 
 

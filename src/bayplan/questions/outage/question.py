@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bayplan.model.errors import UsageError
+from bayplan.model.findings import Finding
 from bayplan.model.results import Outage
 from bayplan.model.spelling import counted
 from bayplan.questions.fit import findings as fit
@@ -24,7 +25,8 @@ def ask(study: Study) -> Verdict:
     if not survey.controllers:
         return Verdict("skipped", "no pods to lose", [])
     found = survey.findings(in_a_plan=True)
-    return Verdict(status_of(found), _summary(survey), found, tuple(survey.assumptions()))
+    summary = _summary(survey) + _not_recovering(found)
+    return Verdict(status_of(found), summary, found, tuple(survey.assumptions()))
 
 
 def _summary(survey: Survey) -> str:
@@ -36,18 +38,25 @@ def _summary(survey: Survey) -> str:
     ]
     if not several:
         return "no workload runs a second replica"
-    return f"most replicas lost to {'; '.join(_most_lost(axis, several) for axis in survey.axes)}"
+    (domain, lost), *others = (_most_lost(axis, several) for axis in survey.axes)
+    return ", ".join([f"at worst {domain} takes {lost} replicas", *map(" ".join, others)])
 
 
-def _most_lost(axis: Axis, placements: list[list[int]]) -> str:
+def _not_recovering(found: list[Finding]) -> str:
+    parts = (part for each in found if each.severity != "note" for part in each.unfolded)
+    count = len({part.object for part in parts if part.code == "no-recovery"})
+    return f"; {counted(count, 'workload')} may not recover" if count else ""
+
+
+def _most_lost(axis: Axis, placements: list[list[int]]) -> tuple[str, str]:
     def at_most(rows: list[int]) -> int:
         return axis.taken_from(rows) + axis.unknown_among(rows)
 
     if axis.is_whole_cluster:
-        return f"the only {axis.word}: all"
+        return f"the only {axis.word}", "all"
     rows = max(placements, key=lambda rows: at_most(rows) / len(rows))
     up_to = "up to " if axis.unknown_among(rows) else ""
-    return f"a {axis.word}: {up_to}{at_most(rows):,} of {len(rows):,}"
+    return f"a {axis.word}", f"{up_to}{at_most(rows):,} of {len(rows):,}"
 
 
 def outage(

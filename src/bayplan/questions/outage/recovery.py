@@ -134,7 +134,7 @@ def why_missing(controller: Controller, install: Install) -> tuple[Cause, bool]:
     if kind == "Pod":
         return Cause("No controller makes this pod again.", "Run it in a Deployment."), False
     if kind == "StatefulSet":
-        text = "A StatefulSet's pod is not replaced until it is known to be gone."
+        text = "A StatefulSet waits, in case the old pod still runs."
         return Cause(text, "Delete the dead Node, or taint it out-of-service."), False
     text = "It tolerates an unreachable node without a time limit, so its pods are not replaced."
     return Cause(text, "Give that toleration a tolerationSeconds."), False

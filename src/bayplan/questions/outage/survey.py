@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bayplan.model import conditions
 from bayplan.model.findings import Finding
 from bayplan.model.names import ZONE
 from bayplan.model.outage_results import AxisLoss, Domain, WorkloadLoss
@@ -137,10 +138,7 @@ class Survey:
 
     def assumptions(self) -> Iterator[str]:
         state = self._study.state
-        yield (
-            "In an outage, lost nodes are not replaced unless an autoscaler adds some for Pending "
-            "pods, and each recovery is one seeded run."
-        )
+        yield conditions.OUTAGE
         if self.left_out:
             losses = counted(self.left_out, "lightest loss", "lightest losses")
             yield f"For speed, recovery is not played for the {losses}."

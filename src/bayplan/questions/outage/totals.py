@@ -80,8 +80,8 @@ def _advice(controller: Controller, axis: Axis, loss: Loss, replicas: int) -> Ad
     if axis.only is None and axis.count > 1:
         return f"Run it in more than {axis.count} {axis.word}s.", ""
     if not _has_a_node_outside(controller, axis, loss):
-        where = axis.describe(loss)
-        return f"No node outside {where} can take it: add one, or relax what ties it there.", ""
+        others = "other node" if axis.word == "node" else f"node outside {axis.describe(loss)}"
+        return f"No {others} can take it: add one, or relax what ties it there.", ""
     key = _spread_key(controller, axis)
     if key is None:
         return f"Label the nodes {PARTITION_KEYS[0]}, and spread it by that label.", ""

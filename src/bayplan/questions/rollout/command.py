@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
+from bayplan.model import conditions
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
 from bayplan.model.results import Rollout
@@ -124,7 +125,7 @@ def _rehearsal(
 
 
 def _caveats(rehearsal: Rehearsal) -> Iterator[str]:
-    yield subjects.CONDITION
+    yield conditions.ROLLOUT
     if pending := len(rehearsal.unstarted.pending):
         yield f"It starts with {counted(pending, 'pod')} Pending; `bayplan plan` says why."
     if rehearsal.unproved_because and not rehearsal.not_modelled_because:

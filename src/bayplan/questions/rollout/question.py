@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 
+from bayplan.model import conditions
 from bayplan.model.detail_results import Timeline
 from bayplan.model.findings import NOT_MODELLED, Finding, folded
 from bayplan.model.rollout_results import RolloutFigures
@@ -20,11 +21,18 @@ from bayplan.simulation.rollouts import update_for
 
 _MOST_TOLD_APART = 3
 _OF_FULL_NODES = ("node-overload", "no-address", "preempts")
+_ON_THE_WAY = {
+    "node-overload": "can overload a node",
+    "rollout-skew": "can end skewed",
+    "no-address": "can run out of addresses",
+    "preempts": "can preempt other pods",
+    "pending": "cannot scale out",
+}
 
 
 def ask(study: Study) -> Verdict:
     if study.cluster.lacks_nodes:
-        return Verdict("unknown", "no nodes to play an update on", [])
+        return Verdict("unknown", "no nodes to update on", [])
     own = [c for c in study.install.controllers if not c.workload.assumed]
     changed = [c for c in own if c.workload.template_changed and update_for(c)]
     # A workload that is not whole has its finding already, and no settled start to update from.
@@ -88,6 +96,8 @@ def _collapsed(findings: list[Finding], single: Container[str]) -> Iterator[Find
             groups[finding.severity, finding.code].append(finding)
         elif finding.object in single:
             groups[finding.severity, finding.code, finding.fix].append(finding)
+        elif finding.quote:
+            groups[finding.severity, finding.code, finding.quote].append(finding)
         else:
             yield finding
     for group in groups.values():
@@ -112,12 +122,12 @@ def _verdict(
     is_open = counts.total() > counts["always"]
     assumptions = list(_assumptions(survey, figures))
     if unsettled:
-        assumptions.append(f"No update is played for {listed(unsettled)}, with pods not placed.")
+        assumptions.append(f"No update is checked where pods are not placed: {listed(unsettled)}.")
     if by_hand:
-        assumptions.append(f"No update is played for {listed(by_hand)}, with strategy OnDelete.")
+        assumptions.append(f"No update is checked under strategy OnDelete: {listed(by_hand)}.")
     return Verdict(
         status="unknown" if status == "ok" and is_open else status,
-        summary=_summary(counts),
+        summary="; ".join((_summary(counts), *_troubles(findings))),
         findings=findings,
         assumptions=tuple(assumptions),
         rollouts=tuple(figures),
@@ -130,20 +140,28 @@ def _summary(counts: Counter[str]) -> str:
         "never": "cannot update",
         "sometimes": "can stick",
         "unknown": "not proved to finish",
-        "unplayed": "not played",
+        "unplayed": "not checked",
         "always": "always finishes updating" if counts["always"] == 1 else "always finish updating",
     }
     parts = [(counts[key], text) for key, text in words.items() if counts[key]]
     if not parts:
-        return "no update to play"
+        return "nothing to update"
     (count, text), *rest = parts
     first = f"{count:,} of {counted(counts.total(), 'workload')} {text}"
     return "; ".join([first, *(f"{n:,} {text.removesuffix(' updating')}" for n, text in rest)])
 
 
+def _troubles(findings: list[Finding]) -> Iterator[str]:
+    """Why the verdict is not `ok` although updates finish."""
+    parts = [part for each in findings if each.severity != "note" for part in each.unfolded]
+    for code, words in _ON_THE_WAY.items():
+        if objects := {part.object for part in parts if part.code == code}:
+            yield f"{len(objects):,} {words}"
+
+
 def _assumptions(survey: Survey, figures: list[RolloutFigures]) -> Iterator[str]:
     if figures:
-        yield subjects.CONDITION
+        yield conditions.ROLLOUT
     most = survey.study.runs
     if any(0 < each.runs < most for each in figures):
         yield (

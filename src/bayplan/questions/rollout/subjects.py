@@ -26,11 +26,6 @@ from bayplan.simulation.rollouts.scaling import Scaling
 
 SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout")
 
-CONDITION = (
-    "Each rollout is played alone, with the other workloads where the plan has them, and with "
-    "pods that become Ready. Bounds, always and never hold on that condition."
-)
-
 
 @contextmanager
 def next_update(install: Install, controller: Controller, *, pending: bool) -> Iterator[Rehearsal]:

@@ -133,9 +133,11 @@ def _selects_by_identity(workload: Workload, selector: LabelSelector) -> bool:
 
 def _select_own_pods(workload: Workload, *, or_others: bool = False) -> str:
     own = workload.selector
-    if own is None or not own.requirements or not own.matches(workload.template.labels):
+    if own is not None and not own.matches(workload.template.labels):
+        return "Once its selector and its pods' labels agree, select those labels here too."
+    if own is None or not own.requirements:
         own = LabelSelector.of(workload.template.labels)
     if not own.requirements:
         return "Give its pods a label, and select that."
-    others = ", or add the pods that it means to the input" if or_others else ""
+    others = ", or add the pods it is meant for to the input" if or_others else ""
     return f"Select its own pods with {own}{others}."

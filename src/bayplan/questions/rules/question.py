@@ -1,9 +1,9 @@
 """Asks each check for idle rules, and sums them up with what reading the input found."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
-from bayplan.model.findings import NOT_MODELLED, Finding
+from bayplan.model.findings import NOT_MODELLED, Finding, folded
 from bayplan.model.spelling import counted
 from bayplan.questions.rules import (
     node_rules,
@@ -40,7 +40,17 @@ def ask(study: Study) -> Verdict:
     known = Known(study)
     idle = [finding for check in CHECKS for finding in check(known)]
     own = [*(f for f in study.cluster.findings if f.code != NOT_MODELLED), *idle]
-    return Verdict(status_of(own), _summary(own), idle)
+    return Verdict(status_of(own), _summary(own), _same_notes_once(idle))
+
+
+def _same_notes_once(findings: list[Finding]) -> list[Finding]:
+    """A chart repeats one preferred rule in each workload. Hard rules stay apart, to be edited."""
+    groups: dict[Hashable, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(finding.message if finding.severity == "note" else finding, []).append(
+            finding
+        )
+    return list(map(folded, groups.values()))
 
 
 def _summary(findings: list[Finding]) -> str:

@@ -107,7 +107,14 @@ def _write_steps(page: Page, node: str, steps: Sequence[PoolStep]) -> None:
         (*map(str, (s.pods, s.enis, s.slots, s.addresses, s.warm)), _change(before, s))
         for before, s in zip((None, *steps), steps, strict=False)
     ]
-    page.table(("PODS", "ENIS", "SLOTS", "ADDRESSES", "WARM", ""), rows, ">>>>><")
+    # Between changes a pod only takes a warm address, so the last row before each says it all.
+    telling = [
+        row
+        for row, after in zip(rows, (*rows[1:], None), strict=True)
+        if page.verbose or row[-1] or after is None or after[-1]
+    ]
+    page.table(("PODS", "ENIS", "SLOTS", "ADDRESSES", "WARM", ""), telling, ">>>>><")
+    page.more(len(rows) - len(telling), "step")
 
 
 def _change(before: PoolStep | None, step: PoolStep) -> str:

@@ -1,8 +1,10 @@
 """The parts that every reply has: its answers, its findings and its assumptions."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
+from bayplan.model.conditions import IN_BRIEF
 from bayplan.model.findings import SEVERITIES, Finding
 from bayplan.model.results import Answer, Reply
 from bayplan.model.source import Source
@@ -21,6 +23,12 @@ _STATUSES = {
 }
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _MOST_OF_ONE_CODE = {"error": 8, "warning": 5, "note": 3}
+_NO_PREEMPTION = re.compile(
+    r" (no new claims to deallocate, )?preemption: 0/\d+ nodes are available:"
+    r"( \d+ (No preemption victims found for incoming pod|Preemption is not helpful for scheduling)"
+    r"[,.])+$"
+)
+"""The end of the scheduler's message, where it says only that evicting others would not help."""
 
 
 def tally(reply: Reply) -> str:
@@ -64,7 +72,8 @@ def _write_finding(page: Page, finding: Finding) -> None:
     )
     page.paragraph(finding.message)
     if finding.quote:
-        page.paragraph(f"Kubernetes says: {finding.quote}", style="dim")
+        quote = finding.quote if page.verbose else _NO_PREEMPTION.sub("", finding.quote)
+        page.paragraph(f"Kubernetes says: {quote}", style="dim")
     if finding.fix:
         page.paragraph(f"Fix: {finding.fix}")
 
@@ -90,5 +99,14 @@ def write_assumptions(page: Page, assumptions: Sequence[str]) -> None:
     if assumptions:
         page.gap()
         page.line(Styled("Assumed", "bold"))
-    for assumption in assumptions:
+    for assumption in assumptions if page.verbose else _briefly(assumptions):
         page.paragraph(assumption, style="dim", first="  - ")
+
+
+def _briefly(assumptions: Sequence[str]) -> Sequence[str]:
+    """What is special to this input comes first, and what every plan assumes shares one line."""
+    standing = [IN_BRIEF[each] for each in assumptions if each in IN_BRIEF]
+    if len(standing) < 2:
+        return assumptions
+    special = [each for each in assumptions if each not in IN_BRIEF]
+    return [*special, f"As always (-v says more): {'; '.join(standing)}."]

@@ -40,7 +40,7 @@ def _headline(axis: AxisLoss) -> str:
         return f"{_losing(axis)} takes the whole cluster."
     several = [each for each in axis.workloads if each.replicas > 1] or list(axis.workloads)
     if not several:
-        return f"{_losing(axis)} costs no replica."
+        return f"{_losing(axis)}: the plan has no workload to lose."
     worst = max(several, key=_share)
     of = f"of {worst.replicas} ({worst.name})"
     if worst.lost.bound is None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from bayplan.model.address_results import SubnetAddresses
 from bayplan.model.quantity import CPU, MEMORY, PODS, describe_units
-from bayplan.model.results import NodeUse, Plan, WorkloadPlan, ZoneUse
+from bayplan.model.results import NodeUse, Plan, PodPlacement, WorkloadPlan, ZoneUse
 from bayplan.model.spelling import counted
 from bayplan.reports.text.addresses import write_subnets
 from bayplan.reports.text.findings import tally, write_answers, write_assumptions, write_findings
@@ -20,12 +21,23 @@ def write_plan(page: Page, plan: Plan) -> None:
         _write_workloads(page, plan.workloads)
         _write_use(page, plan.zones, plan.nodes)
     if any(subnet.cidr for subnet in plan.subnets):
-        write_subnets(page, plan.subnets)
+        write_subnets(page, [s for s in plan.subnets if page.verbose or _is_in_play(s)])
     if plan.pods:
-        page.gap()
-        rows = [(p.pod, p.node or "Pending", p.zone or "-", p.rack or "-") for p in plan.pods]
-        page.table(("POD", "NODE", "ZONE", "RACK"), rows, "<<<<")
+        _write_pods(page, plan.pods, plan.workloads)
     write_assumptions(page, plan.assumptions)
+
+
+def _is_in_play(subnet: SubnetAddresses) -> bool:
+    return bool(subnet.nodes or subnet.at_maximum.nodes or subnet.in_use or subnet.free == 0)
+
+
+def _write_pods(page: Page, pods: Sequence[PodPlacement], plans: Sequence[WorkloadPlan]) -> None:
+    assumed = {each.name for each in plans if each.assumed and not page.verbose}
+    own = [pod for pod in pods if pod.workload not in assumed]
+    page.gap()
+    rows = [(p.pod, p.node or "Pending", p.zone or "-", p.rack or "-") for p in own]
+    page.table(("POD", "NODE", "ZONE", "RACK"), rows, "<<<<")
+    page.more(len(pods) - len(own), "add-on pod")
 
 
 def _subject(plan: Plan) -> str:

@@ -36,6 +36,8 @@ class Cause(NamedTuple):
     """Other nodes that the text has already accounted for."""
     resource: str | None = None
     """What the pod asks too much of."""
+    full_nodes: bytes | None = None
+    """The nodes that lack room, as `np.packbits` of their mask, if emptying one would do."""
 
 
 _STATES_BY_REASON = {

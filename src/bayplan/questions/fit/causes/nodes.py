@@ -1,5 +1,7 @@
 """Causes that lie in the node itself: its taints, labels, ports and room."""
 
+import numpy as np
+
 from bayplan.model.nodes import Taint
 from bayplan.model.pods import PodTemplate
 from bayplan.model.quantity import CPU, PODS, describe_units
@@ -99,7 +101,10 @@ def no_room(failure: Failure, check: NoRoom, nodes: Mask) -> Cause:
             texts.append(_shortage(failure, demand, short))
             unexplained = unexplained & ~short
     fix = _more_room(failure, demands[0], nodes)
-    return Cause(" ".join(texts), fix, resource=demands[0].resource)
+    big_enough = np.all([each.allocatable >= each.request for each in demands], axis=0)
+    has_a_choice = failure.cycle.incoming.pod.only_node is None
+    full = np.packbits(nodes).tobytes() if has_a_choice and (big_enough & nodes).any() else None
+    return Cause(" ".join(texts), fix, resource=demands[0].resource, full_nodes=full)
 
 
 def _shortage(failure: Failure, demand: Demand, nodes: Mask) -> str:

@@ -37,7 +37,7 @@ def overloaded(
     fix = f"Reserve {1 - limit:.0%} of each node's {name}, so that the scheduler stops short of it"
     # A cap per node is no use where one pod is enough, or where others fill the node.
     if crowd.old + crowd.new > 1 and peak.others[crowd.row] < limit / 2:
-        fix += ", or cap these pods per node with a slot resource"
+        fix += ", or cap these pods per node with slots (an extended resource)"
     yield finding_for(rehearsal, evidence.severity, "node-overload", text, f"{fix}.")
 
 

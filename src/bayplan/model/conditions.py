@@ -1,0 +1,27 @@
+"""The assumptions that hold for any input, each with the few words that a brief report gives it."""
+
+ADDRESSES = "Addresses follow the VPC CNI's source; the model has not been run against AWS."
+MAXIMUM_SIZE = "At maximum size, each added node runs at least its group's average of pods."
+ROLLOUT = (
+    "Each rollout is played alone, with the other workloads where the plan has them, and with "
+    "pods that become Ready. Bounds, always and never hold on that condition."
+)
+OUTAGE = (
+    "In an outage, lost nodes are not replaced unless an autoscaler adds some for Pending "
+    "pods, and each recovery is one seeded run."
+)
+DRAIN = (
+    "A drain ignores DaemonSets, deletes emptyDir data and pods with no controller, and waits for "
+    "replacements, which become Ready. Pods whose owners are not in the input are not replaced. "
+    "Each drain is one seeded run."
+)
+TRAFFIC = "Services are called from all nodes equally, through kube-proxy and no mesh."
+
+IN_BRIEF = {
+    ADDRESSES: "the address model is untested on AWS",
+    MAXIMUM_SIZE: "added nodes carry their group's average load",
+    ROLLOUT: "one workload updates while the others stay put",
+    OUTAGE: "only an autoscaler replaces lost nodes",
+    DRAIN: "drains are forced, but obey budgets",
+    TRAFFIC: "all nodes call Services equally, with no mesh",
+}

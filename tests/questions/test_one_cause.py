@@ -1,0 +1,159 @@
+"""One cause gives one finding, and each verdict line says why it is not `ok`."""
+
+import pytest
+
+from bayplan.model import conditions
+from tests import builders as b
+from tests.cli.command import run
+from tests.replies import codes
+
+NODES = b.zoned("a1", "b1")
+FILLER = b.deployment("filler", 2, cpu="3500m")
+
+
+def apps(names="abc", replicas=2, **spec):
+    return [b.deployment(name, replicas, **spec) for name in names]
+
+
+def answer(question, *manifests, **options):
+    (found,) = b.plan(*manifests, only=[question], **options).answers
+    return found.status, found.summary
+
+
+def test_a_full_cluster_is_one_finding_with_the_total_shortfall():
+    reply = b.plan(*NODES, FILLER, *apps(cpu=1))
+
+    (finding,) = reply.findings
+    assert finding.message == (
+        "6 pods of 3 workloads stay Pending for lack of room: deployment/default/a, "
+        "deployment/default/b and deployment/default/c. Together they ask for 6 CPU, and the "
+        "2 nodes open to them have 1 left, at most 500m on one."
+    )
+    assert [part.object[-1] for part in finding.parts] == ["a", "b", "c"]
+    stuck = [each for each in reply.workloads if each.pending]
+    assert [(each.pending, "Insufficient cpu" in each.pending_reason) for each in stuck] == [
+        (2, True)
+    ] * 3
+
+
+def test_each_resource_that_runs_short_is_summed_over_all_the_pods():
+    hog = b.deployment("hog", 2, cpu=3, memory="15Gi")
+
+    (finding,) = b.plan(*NODES, hog, *apps("a", cpu=2), *apps("b", cpu=1, memory="2Gi")).findings
+
+    assert "ask for 6 CPU" in finding.message
+    assert "ask for 4Gi of memory" in finding.message
+
+
+def test_nodes_at_their_pod_limit_are_one_finding():
+    (finding,) = b.plan(b.node("n1", has={"pods": 2}), *apps()).findings
+
+    assert finding.message.startswith("4 pods of 2 workloads stay Pending")
+    assert finding.message.endswith("Node n1 is at its limit on pods.")
+    assert "raise max pods" in finding.fix
+
+
+def test_pods_held_back_by_a_stateful_set_count_towards_the_shortfall():
+    (finding,) = b.plan(*NODES, FILLER, *apps("a", cpu=1), b.stateful_set("db", 3, cpu=1)).findings
+
+    assert "3 pods of 2 workloads stay Pending for lack of room, and hold back 2" in finding.message
+    assert "ask for 5 CPU" in finding.message
+
+
+def test_a_pod_too_big_for_any_node_is_another_cause():
+    reply = b.plan(*NODES, FILLER, *apps("ab", cpu=1), b.deployment("huge", cpu=9))
+
+    assert [len(each.unfolded) for each in reply.findings] == [2, 1]
+
+
+def test_each_full_pool_is_a_cause_of_its_own():
+    in_a, in_b = (
+        apps(names, cpu=1, nodeSelector={b.ZONE: zone})
+        for names, zone in (("pq", "a"), ("rs", "b"))
+    )
+
+    first, second = b.plan(*NODES, FILLER, *in_a, *in_b).findings
+
+    assert "node a1 has 500m left" in first.message
+    assert "node b1 has 500m left" in second.message
+
+
+def test_one_workload_of_a_full_cluster_can_be_waived_alone():
+    waiver = {"code": "pending", "object": "deployment/default/a", "reason": "known"}
+    config = {"apiVersion": "bayplan/v1", "kind": "Config", "waivers": [waiver]}
+
+    (finding,) = b.plan(*NODES, FILLER, *apps(cpu=1), config).findings
+
+    assert [part.object[-1] for part in finding.unfolded] == ["b", "c"]
+
+
+def test_updates_that_all_lack_room_for_a_surge_pod_are_one_finding():
+    reply = b.plan(*NODES, *apps("abcd", cpu=1), only=["rollout"])
+
+    assert codes(reply) == [("error", "rollout-stuck")]
+    assert len(reply.findings[0].parts) == 4
+
+
+@pytest.mark.parametrize(("weight", "findings"), [(5, 1), (None, 3)], ids=["preferred", "required"])
+def test_one_idle_preference_in_many_workloads_is_one_note(weight, findings):
+    reply = b.plan(*NODES, *apps(affinity=b.away_from(b.term("ghost"), weight=weight)))
+
+    assert len(reply.findings) == findings
+    assert reply.answers[0].summary == "3 idle rules"
+
+
+@pytest.mark.parametrize("question", ["rollout", "outage", "drain"])
+def test_no_question_is_ok_while_a_workload_is_left_out(question):
+    broken = b.deployment("broken", -1)
+
+    status, summary = answer(question, *NODES, *apps("a", cpu=1), broken, valid=False)
+
+    assert (status, summary.rpartition("; ")[2]) == ("unknown", "1 workload left out")
+
+
+def test_an_update_that_finishes_but_overloads_says_so_in_the_verdict():
+    status, summary = answer("rollout", *NODES, b.deployment("big", 6, memory="4Gi"))
+
+    assert (status, summary.rpartition("; ")[2]) == ("warn", "1 can overload a node")
+
+
+def test_a_failed_recovery_shows_in_the_verdict():
+    assert answer("outage", *NODES, FILLER) == (
+        "warn",
+        "at worst a node takes 1 of 2 replicas, a zone 1 of 2; 1 workload may not recover",
+    )
+
+
+def test_workloads_without_requests_are_pointed_out():
+    reply = b.plan(*NODES, *apps("ab"), *apps("c", memory="1Gi"))
+
+    assert any(each.startswith("2 workloads request no CPU") for each in reply.assumptions)
+
+
+def test_what_every_plan_assumes_takes_one_line_unless_verbose():
+    stdin = [*apps("a", cpu=1), b.service("a", "a")]
+    brief, full = (
+        run("plan", "-", "--nodes", "3:m5.large", *more, stdin=stdin).stdout
+        for more in ([], ["-v"])
+    )
+
+    for each in (conditions.ADDRESSES, conditions.ROLLOUT, conditions.OUTAGE, conditions.TRAFFIC):
+        assert conditions.IN_BRIEF[each] in brief.splitlines()[-1]
+        assert each in full
+        assert each not in brief
+
+
+def test_the_schedulers_remark_that_preemption_cannot_help_is_for_verbose():
+    stdin = [*NODES, b.deployment(cpu=9)]
+
+    assert "2 Insufficient cpu.\n" in run("plan", "-", stdin=stdin).stdout
+    assert "preemption: 0/2 nodes" in run("plan", "-", "-v", stdin=stdin).stdout
+
+
+def test_the_list_of_pods_leaves_assumed_add_ons_to_verbose():
+    call = ("plan", "-", "--nodes", "2:m5.large", "--pods", "--only", "fit")
+
+    brief = run(*call, stdin=apps("a")).stdout
+
+    assert ("pod/kube-system" in brief, "and 4 more add-on pods" in brief) == (False, True)
+    assert run(*call, "-v", stdin=apps("a")).stdout.count("pod/kube-system") == 4
