@@ -19,3 +19,17 @@ def resized(column: Ints, node_count: int) -> Ints:
     """Cut short, or padded with zeros."""
     padding = np.zeros(max(node_count - len(column), 0), np.int64)
     return np.concatenate([column[:node_count], padding])
+
+
+def distinct_rows(table: Ints) -> tuple[Ints, Ints]:
+    """The first row of each kind, in sorted order, and each row's kind.
+
+    `np.unique` with an axis gives the same, and is far slower.
+    """
+    order = np.lexsort(table.T[::-1])
+    ordered = table[order]
+    starts = np.ones(len(table), np.bool_)
+    starts[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    kinds = np.empty(len(table), np.int64)
+    kinds[order] = starts.cumsum() - 1
+    return order[starts], kinds

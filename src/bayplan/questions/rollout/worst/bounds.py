@@ -9,7 +9,7 @@ import numpy as np
 from bayplan.questions.rollout.figures import Figure, Figures, Peak, Skew
 from bayplan.questions.rollout.worst.finishing import by_domain
 from bayplan.questions.rollout.worst.outline import Outline, Spread
-from bayplan.simulation.arrays import Floats, Ints
+from bayplan.simulation.arrays import Floats, Ints, distinct_rows
 
 
 class Ends(NamedTuple):
@@ -98,7 +98,7 @@ class Bounds:
         old = by_domain(skew.codes, self._outline.old, skew.count)
         traits = np.stack([base, caps, old, rule.others if rule else base], axis=1)
         worst = 0
-        for high in np.unique(traits, axis=0, return_index=True)[1].tolist() * (skew.count > 1):
+        for high in distinct_rows(traits)[0].tolist() * (skew.count > 1):
             top = base[high] + caps[high]
             room = np.clip(top - base, 0, caps)
             left_over = spare - caps[high] - outside - (room.sum() - room[high] - room)
@@ -174,7 +174,7 @@ def _domain_caps(outline: Outline, rule: Spread) -> Ints:
         return bool(has_room and new + needed.sum() <= wanted and new + live.sum() <= most_live)
 
     kinds = np.stack([rule.others, old, rooms], axis=1)
-    _, firsts, kind_of = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
+    firsts, kind_of = distinct_rows(kinds)
     caps = [
         bisect_left(range(1, rooms[high] + 1), True, key=lambda new: not can_end_with(high, new))
         for high in firsts.tolist()

@@ -10,7 +10,7 @@ import numpy as np
 from bayplan.questions.rollout.figures import Ending, Figures
 from bayplan.questions.rollout.worst.bounds import most_new_beside
 from bayplan.questions.rollout.worst.outline import Outline, Spread
-from bayplan.simulation.arrays import Ints
+from bayplan.simulation.arrays import Ints, distinct_rows
 from bayplan.simulation.rollouts.rollout import Crowd
 
 Counts = tuple[int, ...]
@@ -226,7 +226,7 @@ def _kinds_of_node(outline: Outline, figures: Figures) -> Ints:
     traits += (np.append(rule.others, 0)[rule.codes] for rule in outline.spreads)
     if outline.order:
         traits.append(np.where(outline.old > 0, np.arange(len(outline.old)), -1))
-    kinds: Ints = np.unique(np.stack(traits, axis=1), axis=0, return_inverse=True)[1].ravel()
+    kinds: Ints = distinct_rows(np.stack(traits, axis=1))[1]
     return kinds
 
 
