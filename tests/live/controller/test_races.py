@@ -3,13 +3,13 @@
 import copy
 import signal
 import time
-from threading import Event, Thread, get_ident
+from threading import Barrier, Event, Thread, get_ident
 
 import pytest
 
 from bayplan.live.client import Listing
 from bayplan.live.client_errors import ConflictError, NotFoundError, permission, refusal
-from bayplan.live.controller.loop import Loop
+from bayplan.live.controller.loop import WORKERS, Loop
 from bayplan.live.controller.once import run_once
 from bayplan.live.controller.process import run_until_stopped
 from bayplan.live.controller.status import Status
@@ -77,12 +77,18 @@ def once(api):
     return run_once(api, SLOTS_ONLY, lambda _: None)
 
 
-def run_loop(api, until):
+def run_loop(api, until, *, together=False):
+    """With one worker, whose order is known, unless `together`."""
     stop, errors = Event(), []
+
+    def launch(task):
+        thread = Thread(target=task if together else lambda _: None, args=[stop], daemon=True)
+        thread.start()
+        return thread
 
     def work():
         try:
-            Loop(api, SLOTS_ONLY, Status(lambda _: None)).run(stop, lambda _: None)
+            Loop(api, SLOTS_ONLY, Status(lambda _: None)).run(stop, launch)
         except ClusterError as error:
             errors.append(error)
 
@@ -180,6 +186,30 @@ def test_a_sigterm_that_another_thread_receives_finishes_the_node_and_stops():
     ]
     run_until_stopped(api, SLOTS_ONLY, None, notes.append)
     assert (api.events, notes[-1].reason) == (["SlotsSet", "TaintLifted"], "Stopped")
+
+
+def test_a_burst_of_nodes_is_written_several_at_a_time_and_each_of_them_once():
+    names = [f"n{number}" for number in range(5 * WORKERS)]
+    api = Api(*(node(name, taints=[STARTUP]) for name in names))
+    all_in_a_write = Barrier(WORKERS, timeout=60)
+    api.before_patches = [lambda _: all_in_a_write.wait()] * WORKERS
+
+    errors = run_loop(api, lambda: len(api.events) == 2 * len(names), together=True)
+
+    assert (errors, all_in_a_write.broken) == ([], False)
+    assert {(api.slots(n), "taints" in api.nodes[n]["spec"]) for n in names} == {("5", False)}
+    assert sorted(api.events) == ["SlotsSet"] * len(names) + ["TaintLifted"] * len(names)
+
+
+def test_a_node_that_changes_while_in_hand_waits_for_its_worker():
+    queue = WorkQueue()
+    queue.add("a")
+    assert queue.take(0) == "a"
+    queue.add("a", urgent=True)
+    queue.add("b")
+    assert [queue.take(0), queue.take(0)] == ["b", None]
+    queue.done("a")
+    assert queue.take(0) == "a"
 
 
 def test_the_queue_holds_a_node_once_and_serves_the_urgent_first():

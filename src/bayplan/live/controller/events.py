@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from datetime import UTC, datetime
+from threading import Lock
 
 from bayplan.live.client import Client, Manifest
 from bayplan.live.controller.observed import ObservedNode
@@ -19,9 +20,12 @@ _LONGEST_MESSAGE = 1000
 
 
 class Events:
+    """Any thread may record, and one sends."""
+
     def __init__(self, client: Client, status: Status) -> None:
         self._client, self._status = client, status
         self._recent: dict[tuple[str, Note], float] = {}
+        self._lock = Lock()
         self.unsent: deque[Manifest] = deque()
 
     def record(self, observed: ObservedNode, note: Note) -> None:
@@ -61,9 +65,10 @@ class Events:
 
     def _is_repeat(self, uid: str, note: Note) -> bool:
         """Whatever keeps undoing a change must not fill etcd with Events."""
-        now = time.monotonic()
-        while self._recent and now - next(iter(self._recent.values())) > _REPEAT_SECONDS:
-            del self._recent[next(iter(self._recent))]
-        is_repeat = (uid, note) in self._recent
-        self._recent.setdefault((uid, note), now)
-        return is_repeat
+        with self._lock:
+            now = time.monotonic()
+            while self._recent and now - next(iter(self._recent.values())) > _REPEAT_SECONDS:
+                del self._recent[next(iter(self._recent))]
+            is_repeat = (uid, note) in self._recent
+            self._recent.setdefault((uid, note), now)
+            return is_repeat

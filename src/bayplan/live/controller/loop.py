@@ -1,11 +1,11 @@
-"""The controller that keeps running: one worker, fed by a watch of nodes and by EC2's answers."""
+"""The controller that keeps running: a few workers, fed by a watch of nodes and by EC2's answers."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from threading import Event
+from threading import Event, Thread
 
 from bayplan.live.client import Client
 from bayplan.live.controller.decision import SLOTS_HELD, has_taint
@@ -20,6 +20,9 @@ from bayplan.live.controller.status import Note, Status
 from bayplan.live.controller.work import WorkQueue
 from bayplan.live.ec2 import preload
 from bayplan.model.errors import ClusterError, UsageError
+
+WORKERS = 8
+"""A node is five calls in a row, so a burst of new ones would queue behind a single worker."""
 
 _LONGEST_RETRY_SECONDS = 15
 _BURST, _BURST_SECONDS = 5, 2.0
@@ -49,13 +52,14 @@ class Loop:
         self._waiting: set[str] = set()
         self._held: set[str] = set()
 
-    def run(self, stop: Event, launch: Callable[[Callable[[Event], None]], object]) -> None:
+    def run(self, stop: Event, launch: Callable[[Callable[[Event], None]], Thread]) -> None:
         """Raises if the first list fails, since that is a mistake more often than an outage."""
         self._watch.relist()
         if self._settings.aws:
             self._load_boto3()
             launch(self._lookups.run)
         launch(self._watch.run)
+        others = [launch(self._work) for _ in range(WORKERS - 1)]
         self._status.log(Note(None, "Started", f"Watching {len(self._watch.nodes):,} nodes."))
         while not stop.is_set():
             self._status.last_turn = time.monotonic()
@@ -66,15 +70,26 @@ class Loop:
                 nodes_held=len(self._held),
                 queue_length=len(self._queue),
             )
+        for worker in others:
+            worker.join()
         self._events.send_all()
 
+    def _work(self, stop: Event) -> None:
+        while not stop.is_set():
+            self._serve(_IDLE_SECONDS)
+
     def _turn(self) -> None:
-        """Nodes go before Events, unless those are piling up."""
+        """Of the worker that also sends the Events. Nodes go first, unless those are piling up."""
         unsent = len(self._events.unsent)
-        if unsent < _MOST_UNSENT and (name := self._queue.take(0 if unsent else _IDLE_SECONDS)):
-            self._look_at(name)
-        elif unsent:
+        served = unsent < _MOST_UNSENT and self._serve(0 if unsent else _IDLE_SECONDS)
+        if unsent and not served:
             self._events.send()
+
+    def _serve(self, patience: float) -> bool:
+        if name := self._queue.take(patience):
+            self._look_at(name)
+            self._queue.done(name)
+        return name is not None
 
     def _load_boto3(self) -> None:
         """Now, so that the first new node need not wait. Off AWS it may well be missing."""

@@ -19,7 +19,7 @@ _WAKE_SECONDS = 0.1
 def run_until_stopped(
     client: Client, settings: Settings, address: tuple[str, int] | None, log: Log
 ) -> None:
-    """For the main thread. On SIGTERM or SIGINT it finishes the node in hand, and returns."""
+    """For the main thread. On SIGTERM or SIGINT it finishes the nodes in hand, and returns."""
     stop = Event()
     # Unlike an Event, a SimpleQueue may be used from a signal handler.
     endings: SimpleQueue[Exception | None] = SimpleQueue()

@@ -2,17 +2,19 @@
 
 import heapq
 import time
+from itertools import chain
 from threading import Condition
 
 
 class WorkQueue:
-    """Threads share it."""
+    """Threads share it. A node that one has taken goes to no other until it is `done`."""
 
     def __init__(self) -> None:
         self._urgent: dict[str, None] = {}
         self._usual: dict[str, None] = {}
         self._later: list[tuple[float, str]] = []
         self._due: dict[str, float] = {}
+        self._in_hand: set[str] = set()
         self._condition = Condition()
 
     def __len__(self) -> int:
@@ -43,11 +45,20 @@ class WorkQueue:
                 if self._due.get(name) == due:
                     del self._due[name]
                     self.add(name)
-            if not len(self):
+            if self._next() is None:
                 self._condition.wait(
                     min(patience, self._later[0][0] - now if self._later else patience)
                 )
-            line = self._urgent or self._usual
-            name = next(iter(line), "")
-            line.pop(name, None)
-            return name or None
+            if taken := self._next():
+                self._urgent.pop(taken, None)
+                self._usual.pop(taken, None)
+                self._in_hand.add(taken)
+            return taken
+
+    def done(self, name: str) -> None:
+        with self._condition:
+            self._in_hand.remove(name)
+
+    def _next(self) -> str | None:
+        free = (name for name in chain(self._urgent, self._usual) if name not in self._in_hand)
+        return next(free, None)
