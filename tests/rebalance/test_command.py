@@ -102,6 +102,25 @@ def test_it_asks_again_before_going_past_what_was_confirmed(server, apply):
     assert (result.stderr.count("[y/N]"), len(server.evicted), result.exit_code) == (2, 4, 1)
 
 
+@pytest.mark.parametrize(("guarded", "first"), [(1, ["big-1"]), (16, [])])
+def test_a_plan_that_waited_for_its_answer_is_made_again(
+    server, apply, monkeypatch, guarded, first
+):
+    def answer_late(*_):
+        for pod in server.pods[:guarded]:
+            pod["metadata"]["annotations"] = {"karpenter.sh/do-not-disrupt": "true"}
+        return True
+
+    monkeypatch.setattr(rebalancing, "_PROMPT_ANSWER_SECONDS", -1)
+    monkeypatch.setattr("bayplan.cli.rebalance._confirm", answer_late)
+
+    reply = json.loads(apply().stdout)
+
+    assert (reply["moves"][0]["pod"], "big-0" in server.evicted) == ("pod/default/big-0", False)
+    assert [name for name in server.evicted if name == "big-1"] == first
+    assert {each["restored"] for each in reply["imbalances"]} == {bool(first)}
+
+
 def test_a_cluster_that_keeps_undoing_the_moves_is_given_up_on(server, apply):
     def undo(new):
         there = (pod for pod in server.pods if pod["spec"]["nodeName"] == new["spec"]["nodeName"])

@@ -23,6 +23,8 @@ STOPPED = "rebalance-stopped"
 _RETRY_SECONDS = 0.5
 _FRESH_SECONDS = 5.0
 """A plan that has waited longer than this for a budget is made again before it is acted on."""
+_PROMPT_ANSWER_SECONDS = 5.0
+"""So is one that has waited longer than this to be confirmed."""
 
 
 class Planned(NamedTuple):
@@ -83,10 +85,13 @@ class Rebalancer:
             if done == most:
                 return _Stop(f"After {counted(done, 'eviction')}, twice the plan, more are due.")
             if reply.moves[0].workload not in self._agreed:
-                shown = planned.shortened(most - done)
+                shown, asked = planned.shortened(most - done), time.monotonic()
                 if not self.confirm(shown):
                     return _Stop("The plan was not confirmed.")
                 self._agreed = [move.workload for move in shown.moves]
+                if time.monotonic() - asked > _PROMPT_ANSWER_SECONDS:
+                    self._latest = planned = self.plan()
+                    continue
             self._make_first_move(planned)
             self._latest = planned = self.plan()
         return None
@@ -136,7 +141,7 @@ class Rebalancer:
         return replace(
             first,
             findings=in_order(findings),
-            imbalances=tuple(_as_they_end(first, latest if evictions else first)),
+            imbalances=tuple(_as_they_end(first, latest if evictions else latest or first)),
             applied=Applied(
                 evictions, stop.why if stop else None, bool(stop and stop.cluster_error)
             ),

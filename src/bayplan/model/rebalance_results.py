@@ -69,6 +69,8 @@ class Applied(Value, frozen=True):
 
 class Rebalance(Reply, frozen=True, kw_only=True):
     cluster: str | None
+    running_pods: int
+    """Those that the input shows on nodes. With none, it says nothing of the balance."""
     moves: tuple[Move, ...]
     """In order. With `applied`, the plan as it stood before the first eviction."""
     lower_bound: int

@@ -34,6 +34,19 @@ def test_pods_belong_to_their_deployment_with_or_without_its_replica_set(load, d
     assert cluster.findings == cluster.assumptions == ()
 
 
+@pytest.mark.parametrize(
+    ("labels", "workload_id"),
+    [
+        ({"app": "web"}, WEB),
+        ({"app": "other"}, None),
+        ({"app": "web", "pod-template-hash": "another"}, None),
+    ],
+)
+def test_a_pod_without_the_hash_belongs_to_the_namesake_that_selects_it(load, labels, workload_id):
+    written = pod(owner=owned_by("ReplicaSet", "web-aaa"), labels=labels, nodeName="n1")
+    assert [p.workload for p in load([node(), workload(), written]).pods] == [workload_id]
+
+
 def test_overlapping_dumps_count_nothing_twice(load):
     cluster = load(running(), running())
     assert (len(cluster.nodes), len(cluster.workloads), len(cluster.pods)) == (1, 1, 2)

@@ -134,12 +134,25 @@ class Ownership:
         labels = pod.template.labels
         parent = self._named_parent(owner.kind, pod.template.namespace, owner.name, labels)
         family = self.families.get(parent or "")
+        if family is None and owner.kind == "ReplicaSet":
+            return self._selecting_namesake(owner, pod)
         if family is None or owner.kind == "Job":
             return family, None
         workload = family.head.workload
         key = HASH_LABELS[workload.kind]
         revision = Requirement(key, "In", (labels[key],))
         return family, (workload.selector or LabelSelector()).plus(revision)
+
+    def _selecting_namesake(
+        self, owner: Owner, pod: Pod
+    ) -> tuple[Family | None, LabelSelector | None]:
+        """A pod written by hand may lack the hash, and would be counted beside its Deployment."""
+        stem, labels = owner.name.rpartition("-")[0], pod.template.labels
+        family = self.families.get(object_id("Deployment", pod.template.namespace, stem))
+        selector = family.head.workload.selector if family else None
+        if selector and selector.matches(labels) and labels.keys().isdisjoint(HASH_LABELS.values()):
+            return family, selector
+        return None, None
 
 
 def _is_spent(each: WorkloadObject) -> bool:

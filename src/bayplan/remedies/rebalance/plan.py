@@ -95,6 +95,7 @@ def propose(cluster: Cluster, request: Request, progress: Progress) -> Proposal:
         assumptions=tuple(assumptions),
         findings=in_order(found),
         cluster=cluster.name,
+        running_pods=sum(pod.node is not None for pod in cluster.pods),
         moves=moves,
         lower_bound=bound,
         fewest=len(moves) == bound,

@@ -32,9 +32,11 @@ def write_proposal(page: Page, reply: Rebalance) -> None:
 def _verdict(reply: Rebalance) -> str:
     restored = sum(each.restored for each in reply.imbalances)
     mended = f"{restored:,} of {counted(len(reply.imbalances), 'imbalance')}"
-    if reply.applied and (reply.applied.evictions or reply.applied.stopped):
+    if reply.applied and (reply.moves or reply.applied.stopped):
         ending = "stopped early" if reply.applied.stopped else f"mended {mended}"
         return f"Made {counted(len(reply.applied.evictions), 'eviction')}, and {ending}"
+    if not reply.running_pods:
+        return "Nothing to move, since the input shows no running pod"
     if not reply.imbalances:
         return "Nothing to move, since every rule and limit is met"
     if not reply.moves:
