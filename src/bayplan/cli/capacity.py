@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import bayplan
-from bayplan.cli.common import Common, _share, common_options, errors_reported
+from bayplan.cli.common import Common, common_options, errors_reported, read_share
 from bayplan.cli.progress import progress_line
 
 
@@ -18,7 +18,7 @@ from bayplan.cli.progress import progress_line
 @click.option(
     "--target-use",
     metavar="PERCENT",
-    callback=_share,
+    callback=read_share,
     help="Keep requests to this share of each group's CPU and memory, such as 80%.",
 )
 @click.option(

@@ -39,12 +39,12 @@ def common_options(command: Command) -> Command:
 def limit_options(command: Command) -> Command:
     limits = {"--max-cpu": ("CPU", "none"), "--max-memory": ("memory", "90%")}
     for name, (resource, default) in limits.items():
-        text = f"How much of a node's {resource} a rollout may request.  [default: {default}]"
-        command = click.option(name, metavar="PERCENT", callback=_share, help=text)(command)
+        text = f"How much of a node's {resource} its pods may request.  [default: {default}]"
+        command = click.option(name, metavar="PERCENT", callback=read_share, help=text)(command)
     return command
 
 
-def _share(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+def read_share(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
     """Reads `85%`, and also `85` and `0.85`."""
     if text is None:
         return None
