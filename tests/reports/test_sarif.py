@@ -110,4 +110,4 @@ def test_the_codes_are_those_of_the_manual():
     manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
     first_cells = re.findall(r"^\| (`[^|]+)\|", manual, re.MULTILINE)
 
-    assert {code for cell in first_cells for code in re.findall("`(.+?)`", cell)} <= CODES.keys()
+    assert {code for cell in first_cells for code in re.findall("`(.+?)`", cell)} == CODES.keys()
