@@ -14,6 +14,7 @@ from bayplan.questions.traffic.life import Episode, Life
 from bayplan.questions.traffic.subject import Backdrop, Subject
 
 REPLACED_PODS = 600
+NODES_THAT_DOUBLE_THE_COST = 500
 RUNS = 5
 
 
@@ -23,7 +24,8 @@ def ask(study: Study) -> Verdict:
         return Verdict("skipped", "no Services", [])
     if not study.cluster.nodes:
         return Verdict("unknown", "no nodes to call from", [])
-    backdrop, budget = Backdrop(study), Budget(REPLACED_PODS)
+    backdrop = Backdrop(study)
+    budget = Budget(REPLACED_PODS // (1 + len(study.cluster.nodes) // NODES_THAT_DOUBLE_THE_COST))
     figures: list[ServiceTraffic] = []
     findings: list[Finding] = []
     routed, unplayed = [], 0
@@ -74,9 +76,8 @@ def _summary(figures: Sequence[ServiceTraffic]) -> str:
     if not routed:
         return "no Service has endpoints that kube-proxy routes to"
     dropping = sum(each.dropped_nodes > 0 for each in routed)
-    parts = [f"calls are dropped for {dropping:,} of {counted(len(routed), 'Service')}"] * bool(
-        dropping
-    )
+    services = counted(len(routed), "Service")
+    parts = [f"calls are dropped for {dropping:,} of {services}"] if dropping else []
     shares = [each.cross_zone_share for each in routed if each.cross_zone_share is not None]
     parts.append(f"{fmean(shares):.0%} of calls cross zones" if shares else "zones are not known")
     return "; ".join(parts)
