@@ -157,3 +157,26 @@ def test_the_list_of_pods_leaves_assumed_add_ons_to_verbose():
 
     assert ("pod/kube-system" in brief, "and 4 more add-on pods" in brief) == (False, True)
     assert run(*call, "-v", stdin=apps("a")).stdout.count("pod/kube-system") == 4
+
+
+def test_after_a_loss_a_cause_speaks_of_the_nodes_that_remain():
+    apart = b.deployment("web", 3, cpu=1, affinity=b.away_from(b.term("web")))
+
+    (finding,) = b.plan(*b.zoned("a1", "b1", "c1"), apart, only=["outage"]).findings
+
+    assert "both remaining nodes already have one" in finding.message
+
+
+def test_a_cluster_in_one_zone_says_so_in_the_verdict():
+    assert answer("outage", *b.zoned("a1", "a2"), *apps("a", cpu=1)) == (
+        "ok",
+        "at worst a node takes 1 of 2 replicas; all replicas share one zone",
+    )
+
+
+def test_a_rollout_over_many_nodes_counts_them_unless_verbose():
+    call = ("rollout", "deploy/a", "-", "--nodes", "6:cpu=4,memory=8Gi", "--runs", 1)
+    stdin = apps("a", 8, cpu=1)
+
+    assert "Start: 2 nodes with 2 and 4 nodes with 1;" in run(*call, stdin=stdin).stdout
+    assert "nodes with" not in run(*call, "-v", stdin=stdin).stdout

@@ -38,8 +38,14 @@ def _summary(survey: Survey) -> str:
     ]
     if not several:
         return "no workload runs a second replica"
-    (domain, lost), *others = (_most_lost(axis, several) for axis in survey.axes)
-    return ", ".join([f"at worst {domain} takes {lost} replicas", *map(" ".join, others)])
+    clauses = []
+    if losses := [_most_lost(axis, several) for axis in survey.axes if not axis.is_whole_cluster]:
+        (domain, lost), *others = losses
+        first = f"at worst {domain} takes {lost} replicas"
+        clauses.append(", ".join([first, *map(" ".join, others)]))
+    if whole := next((axis for axis in survey.axes if axis.is_whole_cluster), None):
+        clauses.append(f"all replicas share one {whole.word}")
+    return "; ".join(clauses)
 
 
 def _not_recovering(found: list[Finding]) -> str:
@@ -52,8 +58,6 @@ def _most_lost(axis: Axis, placements: list[list[int]]) -> tuple[str, str]:
     def at_most(rows: list[int]) -> int:
         return axis.taken_from(rows) + axis.unknown_among(rows)
 
-    if axis.is_whole_cluster:
-        return f"the only {axis.word}", "all"
     rows = max(placements, key=lambda rows: at_most(rows) / len(rows))
     up_to = "up to " if axis.unknown_among(rows) else ""
     return f"a {axis.word}", f"{up_to}{at_most(rows):,} of {len(rows):,}"

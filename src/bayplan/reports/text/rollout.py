@@ -1,10 +1,11 @@
 """The text of `rollout`."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from bayplan.model.results import Rollout
 from bayplan.model.rollout_results import Drift, Placement, Range
-from bayplan.model.spelling import listed
+from bayplan.model.spelling import counted, listed
 from bayplan.reports.text.findings import write_assumptions, write_findings
 from bayplan.reports.text.page import Page, Styled
 
@@ -16,6 +17,8 @@ _VERDICTS = {
 }
 
 _Format = Callable[[float], str]
+
+_MOST_NAMED = 4
 
 
 def write_rollout(page: Page, reply: Rollout) -> None:
@@ -86,6 +89,9 @@ def _cells(figure: Range, show: _Format) -> list[str]:
 
 def _counts(counts: Mapping[str, int], word: str, verbose: bool) -> str:
     phrases = [f"{count:,} {word} {name}" for name, count in counts.items()]
+    if len(counts) > _MOST_NAMED and word == "on" and not verbose:
+        alike = sorted(Counter(counts.values()).items(), reverse=True)
+        phrases = [f"{counted(nodes, 'node')} with {pods:,}" for pods, nodes in alike]
     return listed(phrases, len(phrases) if verbose else 8)
 
 

@@ -88,7 +88,9 @@ def these(failure: Failure, nodes: Mask) -> str:
     if count == 1:
         return f"node {table.where(nodes)[0].name}"
     if count == len(table.row_of):
-        return "both nodes" if count == 2 else f"all {count:,} nodes"
+        after_a_loss = count < len(failure.cycle.incoming.state.cluster.nodes)
+        noun = "remaining nodes" if after_a_loss else "nodes"
+        return f"both {noun}" if count == 2 else f"all {count:,} {noun}"
     return counted(count, "node")
 
 

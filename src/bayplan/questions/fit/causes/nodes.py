@@ -116,7 +116,7 @@ def _shortage(failure: Failure, demand: Demand, nodes: Mask) -> str:
     amount = describe_units(resource, demand.request)
     asks = f"It asks for {amount} {'CPU' if resource == CPU else f'of {resource}'}"
     has, at_most = agreeing(nodes, "has", "have"), agreeing(nodes, "only", "at most")
-    none = "neither node has any" if which == "both nodes" else f"{which} {has} none"
+    none = "neither node has any" if which.startswith("both ") else f"{which} {has} none"
     if not largest:
         return f"{asks}, and {none}."
     if largest < demand.request:

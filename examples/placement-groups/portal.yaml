@@ -1,0 +1,24 @@
+# Meant to keep six replicas in six partitions. It has three mistakes.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: portal
+spec:
+  replicas: 6
+  selector:
+    matchLabels: {app: portal}
+  template:
+    metadata:
+      labels: {app: portal-web}
+    spec:
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+          - labelSelector:
+              matchLabels: {app: protal}
+          topologyKey: placement/partition
+      containers:
+      - name: portal
+        image: portal:2.4
+        resources:
+          requests: {cpu: 500m, memory: 512Mi}
