@@ -97,7 +97,9 @@ def _collapsed(findings: list[Finding], single: Container[str]) -> Iterator[Find
         elif finding.object in single:
             groups[finding.severity, finding.code, finding.fix].append(finding)
         elif finding.quote:
-            groups[finding.severity, finding.code, finding.quote].append(finding)
+            # What follows a cure in brackets is its price, which depends on the replica count.
+            cure = (finding.fix or "").partition(" (")[0]
+            groups[finding.severity, finding.code, finding.quote, cure].append(finding)
         else:
             yield finding
     for group in groups.values():
