@@ -95,6 +95,23 @@ def test_the_other_shells_get_a_script_that_calls_back(shell):
     assert f"_BAYPLAN_COMPLETE={shell}_complete" in run("completion", shell).stdout
 
 
+@pytest.mark.parametrize(
+    ("shell", "words", "current", "answer"),
+    [
+        ("zsh", "plan --output=sa", "2", "plain\n--output=sarif\n_\n"),
+        ("fish", "plan --output=sa", "--output=sa", "--output=sarif\n"),
+        ("fish", "plan --only rules,r", "rules,r", "rules,rollout\n"),
+        ("fish", "plan clu", "clu", ":0\n"),
+    ],
+)
+def test_they_are_offered_whole_words(monkeypatch, shell, words, current, answer):
+    monkeypatch.setenv("_BAYPLAN_COMPLETE", f"{shell}_complete")
+    monkeypatch.setenv("COMP_WORDS", f"bayplan {words}")
+    monkeypatch.setenv("COMP_CWORD", current)
+
+    assert run().stdout == answer
+
+
 def test_an_unknown_shell_is_answered_with_the_known_ones():
     result = run("completion", "csh")
 

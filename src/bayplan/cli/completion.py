@@ -32,11 +32,53 @@ class _Bash(shell_completion.BashComplete):
         return words, incomplete
 
 
-_SHELLS = {
+class _WholeWords(shell_completion.ShellComplete):
+    def get_completions(self, args: list[str], incomplete: str) -> "list[CompletionItem]":
+        """zsh and fish replace all of `--output=sa`, and click offers only `sarif`."""
+        items = super().get_completions(args, incomplete)
+        option, equals, _ = incomplete.partition("=")
+        if equals and option.startswith("--"):
+            for item in items:
+                item.value = f"{option}={item.value}"
+        return items
+
+
+class _Zsh(_WholeWords, shell_completion.ZshComplete):
+    pass
+
+
+class _Fish(_WholeWords, shell_completion.FishComplete):
+    # click's own script cuts a value at its first comma.
+    source_template = f"""\
+function %(complete_func)s
+    set -l word (commandline -ct)
+    set -l line (commandline -cp | string collect)
+    for offer in (env %(complete_var)s=fish_complete COMP_WORDS="$line" COMP_CWORD="$word" bayplan)
+        if test "$offer" = {_THEN_FILES}
+            __fish_complete_path "$word"
+        else if test -n "$offer"
+            printf '%%s\\n' $offer
+        end
+    end
+end
+complete --command bayplan --no-files --keep-order --arguments '(%(complete_func)s)'
+"""
+
+    def format_completion(self, item: "CompletionItem") -> str:
+        return _offer(item)
+
+
+_SHELLS: dict[str, type[shell_completion.ShellComplete]] = {
     "bash": _Bash,
-    "zsh": shell_completion.ZshComplete,
-    "fish": shell_completion.FishComplete,
+    "zsh": _Zsh,
+    "fish": _Fish,
 }
+
+
+def _offer(item: "CompletionItem") -> str:
+    if item.type != "plain":
+        return _THEN_FILES
+    return f"{item.value}\t{item.help}" if item.help else str(item.value)
 
 
 @click.command(short_help="Print the script that makes a shell complete bayplan's arguments.")
@@ -94,7 +136,8 @@ class _CompletedText(click.types.StringParamType):
 
 def add_completion(group: click.Group) -> None:
     """The metavar says what a value is, so a new option that takes a FILE completes as one."""
-    shell_completion.add_completion_class(_Bash)
+    for shell in _SHELLS.values():
+        shell_completion.add_completion_class(shell)
     for command in group.commands.values():
         for parameter in command.params:
             if parameter.metavar in _BY_METAVAR and parameter.type is click.STRING:
@@ -105,8 +148,5 @@ def complete_for_kubectl(group: click.Group, words: Sequence[str]) -> None:
     """kubectl runs `kubectl_complete-bayplan` with the words after `kubectl bayplan`."""
     *before, incomplete = words or [""]
     completer = shell_completion.ShellComplete(group, {}, "kubectl bayplan", VARIABLE)
-    items = completer.get_completions(before, incomplete)
-    for item in items:
-        if item.type == "plain":
-            click.echo(f"{item.value}\t{item.help}" if item.help else item.value)
-    click.echo(_THEN_FILES if any(item.type != "plain" for item in items) else _NO_FILES)
+    offers = list(map(_offer, completer.get_completions(before, incomplete)))
+    click.echo(_THEN_FILES if _THEN_FILES in offers else "\n".join([*offers, _NO_FILES]))
