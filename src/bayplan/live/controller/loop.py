@@ -1,4 +1,4 @@
-"""The controller that keeps running: a few workers, fed by a watch of nodes and by EC2's answers."""
+"""The controller that keeps running: workers, fed by a watch of nodes and by EC2's answers."""
 
 import time
 from collections import deque
