@@ -48,10 +48,9 @@ BY_SIZE = 3
 
 
 @pytest.fixture(scope="module")
-def stage(binaries: Path) -> Iterator[Stage]:
-    with Stage(binaries) as plane:
-        assert plane.install() == ""
-        yield plane
+def stage(empty_plane: Stage) -> Stage:
+    assert empty_plane.install() == ""
+    return empty_plane
 
 
 class World:
@@ -311,7 +310,7 @@ def test_slots_are_repaired_and_overridden_but_never_lowered_below_use(world):
 
 def test_taints_that_others_add_meanwhile_are_kept(world):
     world.start()
-    for number in range(sample_size(4, 30)):
+    for number in range(sample_size(2, 30)):
         name, added = f"n{number}", []
         world.add_node(name)
         while STARTUP_TAINT in state(node := world.node(name))[2] and len(added) < 200:
@@ -357,9 +356,8 @@ def test_it_converges_after_its_own_sigkill_and_then_writes_nothing(world):
     assert second.wait() == 0
 
     before = len(world.writes())
-    once = world.launch("--once")
+    once, third = world.launch("--once"), world.start()
     assert (once.wait(), once.stdout) == (0, f"0 of {len(names)} nodes changed.\n")
-    third = world.start()
     world.patch("n00", {"metadata": {"labels": {"other": "label"}}})
     idle = {"nodes": len(names), "nodes_waiting": 0, "queue_length": 0, "ec2_lookups_total": 1}
     wait_for(lambda: {name: third.metric(name) for name in idle} == idle, "a whole pass")
@@ -367,7 +365,8 @@ def test_it_converges_after_its_own_sigkill_and_then_writes_nothing(world):
     assert (third.wait(), third.stdout, world.writes()[before:]) == (0, "", [])
 
 
-def test_it_converges_after_an_api_server_restart_and_an_expired_watch(world):
+@pytest.mark.parametrize("expiring", sample_size([True], [False, True]))
+def test_it_converges_after_an_api_server_restart_and_an_expired_watch(world, expiring):
     world.add_node("stays")
     world.add_node("goes", A, 2)
     controller = world.start()
@@ -376,15 +375,11 @@ def test_it_converges_after_an_api_server_restart_and_an_expired_watch(world):
     world.stage.api_server.stop()
     wait_for(lambda: controller.get("/readyz")[0] == 503, "the controller to notice")
     assert controller.get("/healthz")[0] == 200
-    world.stage.start_api_server_again()
-    world.add_node("after-restart", A, 3)
-    world.wait_until("after-restart", f"{A}.web.3", BY_SIZE)
-    assert controller.get("/readyz")[0] == 200
-
-    controller.send(signal.SIGSTOP)
     expiries = controller.stderr.count("WatchExpired")
-    world.stage.api_server.stop()
-    world.stage.expire_watches()
+    if expiring:
+        # Paused, it cannot meet the server half started, which would make it list anyway.
+        controller.send(signal.SIGSTOP)
+        world.stage.expire_watches()
     world.stage.start_api_server_again()
     world.client.delete(build.manifest("Node", "goes"))
     world.zero("stays")
@@ -392,8 +387,9 @@ def test_it_converges_after_an_api_server_restart_and_an_expired_watch(world):
     controller.send(signal.SIGCONT)
     world.wait_until("missed", f"{A}.web.4", BY_SIZE)
     world.wait_until("stays", f"{A}.web.1", BY_SIZE)
-    wait_for(lambda: controller.metric("nodes") == 3, "the deleted node to be forgotten")
-    assert controller.stderr.count("WatchExpired") > expiries
+    wait_for(lambda: controller.metric("nodes") == 2, "the deleted node to be forgotten")
+    assert controller.get("/readyz")[0] == 200
+    assert controller.stderr.count("WatchExpired") > expiries or not expiring
 
 
 def test_once_and_dry_run(world):

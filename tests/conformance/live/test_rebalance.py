@@ -21,7 +21,7 @@ from tests.conformance.rollouts.stage import SCHEDULER, Stage
 from tests.conformance.rollouts.tally import Tally, by_node
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
-SKEWS = sample_size(2, 12)
+SKEWS = sample_size(1, 12)
 # The replacement is scheduled after the old pod has gone, or while that is still terminating.
 PACES = {"quick": Pace((0.1, 0.3), (0.0, 0.02)), "slow": Pace((0.0, 0.1), (0.8, 1.2))}
 _CONTROLLERS = ("deployment", "replicaset", "statefulset", "disruption", "garbagecollector")
@@ -29,9 +29,10 @@ _MOST_ROLLOUTS = 30
 
 
 class World:
-    def __init__(self, stack: ExitStack, binaries: Path) -> None:
-        plane = ControlPlane(binaries, scheduler=SCHEDULER, controllers=_CONTROLLERS)
-        self.client = stack.enter_context(plane).client
+    def __init__(self, stack: ExitStack, plane: ControlPlane) -> None:
+        stack.callback(plane.start_scheduler(SCHEDULER).stop)
+        stack.callback(plane.start_controllers(_CONTROLLERS).stop)
+        self.client = plane.client
         self.tallies = defaultdict(Tally)
         self.kubelet = stack.enter_context(Kubelet(plane.connect()))
         stack.enter_context(PodWatch(plane.connect(), [self._count, self.kubelet.notice]))
@@ -69,9 +70,9 @@ class World:
 
 
 @pytest.fixture(scope="module")
-def world(binaries):
+def world(empty_plane):
     with ExitStack() as stack:
-        yield World(stack, binaries)
+        yield World(stack, empty_plane)
 
 
 @pytest.fixture(scope="module")

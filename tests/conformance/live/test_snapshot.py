@@ -12,7 +12,6 @@ from bayplan.live.client import connect
 from bayplan.live.client_errors import ForbiddenError
 from bayplan.live.snapshot_kinds import listed_kinds
 from tests.cli.command import run
-from tests.conformance.control_plane import ControlPlane
 from tests.conformance.live import rich_cluster
 from tests.conformance.live.rich_cluster import MANIFESTS, ROLE, kubeconfig_under, kubectl
 
@@ -26,10 +25,10 @@ mutatingwebhookconfigurations,verticalpodautoscalers,scaledobjects,sa,cm,secrets
 
 
 @pytest.fixture(scope="module")
-def plane(binaries):
-    with ControlPlane(binaries) as plane:
-        rich_cluster.install(plane)
-        yield plane
+def plane(empty_plane):
+    rich_cluster.install(empty_plane)
+    yield empty_plane
+    kubectl(empty_plane, "delete", "--wait=false", "-f", MANIFESTS)
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +85,19 @@ def test_live_a_snapshot_and_a_kubectl_dump_agree(command, reader, snapshot, dum
 
     assert answer(*command, snapshot) == expected
     assert answer(*command, "--live", "--kubeconfig", reader) == expected
+
+
+def test_a_dump_in_kubectls_usual_order_places_as_the_live_cluster_does(plane, reader):
+    usual = plane.folder / "usual.json"
+    usual.write_text(
+        kubectl(plane, "get", "all,rollouts,nodes,pdb,pvc,pv,sc,pc", "-A", "-o", "json")
+    )
+
+    def placed(*source):
+        plan = answer("plan", "--only", "fit", *source)
+        return {each["name"]: (each["nodes"], each["pending"]) for each in plan["workloads"]}
+
+    assert placed(usual) == placed("--live", "--kubeconfig", reader)
 
 
 def test_the_plan_that_they_agree_on_shows_the_real_cluster(plane, snapshot):
