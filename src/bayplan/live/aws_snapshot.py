@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bayplan.inputs.aws import tags as tagging
-from bayplan.inputs.merge.other_kinds import dig
+from bayplan.inputs.documents import dig
 from bayplan.inputs.merge.snapshots import Unlisted
 from bayplan.live import aws_snapshot_fields as fields
 from bayplan.live.client import Manifest

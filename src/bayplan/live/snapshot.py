@@ -7,7 +7,7 @@ from functools import partial
 
 import msgspec
 
-from bayplan.inputs.merge.other_kinds import dig
+from bayplan.inputs.documents import dig
 from bayplan.inputs.merge.snapshots import Header, Unlisted
 from bayplan.inputs.network.variables import CLUSTER_NAME, ENI_CONFIG_ANNOTATION
 from bayplan.live import snapshot_kinds

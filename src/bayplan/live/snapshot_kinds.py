@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from bayplan.inputs.merge.other_kinds import dig
+from bayplan.inputs.documents import dig
 from bayplan.inputs.objects.kinds import KINDS, Kind
 from bayplan.inputs.objects.shapes import Metadata, api_group
 from bayplan.live import snapshot_annotations, snapshot_pods

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from bayplan.inputs.documents import FieldPath
+from bayplan.inputs.documents import FieldPath, dig
 from bayplan.model.cluster import Cluster
 from bayplan.model.findings import Finding
 from bayplan.model.results import Plan
@@ -65,13 +65,7 @@ class Case:
 
     def written(self, source: Source, id: str, path: FieldPath = ()) -> Any:
         """What the input has there, or None."""
-        data: Any = self.workspace.data(source, id)
-        for step in path:
-            try:
-                data = data[step]
-            except (KeyError, IndexError, TypeError):
-                return None
-        return data
+        return dig(self.workspace.data(source, id), *path)
 
 
 Remedy = Callable[[Case], Iterable[Candidate]]

@@ -1,6 +1,6 @@
 """Bytes to Documents: files, folders and pipes of YAML or JSON, read as kubectl reads them."""
 
-from bayplan.inputs.documents.document import Document, FieldPath, format_path
+from bayplan.inputs.documents.document import Document, FieldPath, dig, format_path
 from bayplan.inputs.documents.formats import read_text
 from bayplan.inputs.documents.notes import ReadingNotes
 from bayplan.inputs.documents.paths import read_paths
@@ -10,6 +10,7 @@ __all__ = [
     "Document",
     "FieldPath",
     "ReadingNotes",
+    "dig",
     "format_path",
     "read_paths",
     "read_text",

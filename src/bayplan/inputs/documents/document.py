@@ -19,6 +19,18 @@ def format_path(path: FieldPath) -> str:
     return "".join(steps).removeprefix(".")
 
 
+def dig(data: Any, *path: str | int) -> Any:
+    """The value at a path of keys and list indexes, or None where the data has another shape."""
+    for step in path:
+        if isinstance(data, dict):
+            data = data.get(step)
+        elif isinstance(data, list) and isinstance(step, int) and 0 <= step < len(data):
+            data = data[step]
+        else:
+            return None
+    return data
+
+
 class Document(ABC):
     """A YAML document, a JSON value, or one item of a `*List`."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from bayplan.inputs.documents import Document
+from bayplan.inputs.documents import Document, dig
 from bayplan.inputs.merge.operators import CustomResource, stands_for_pods
 from bayplan.inputs.objects.decoding import decode_leniently
 from bayplan.inputs.objects.owners import read_owner
@@ -98,12 +98,6 @@ def _may_change_pods(mutator: Any) -> bool:
 
 
 _POD_RESOURCES = ("*", "*/*", "pods", "deployments", "statefulsets", "daemonsets", "jobs")
-
-
-def dig(data: Any, *keys: str) -> Any:
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
 
 
 def _items(data: Any) -> list[Any]:

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from bayplan.inputs.documents import Document
-from bayplan.inputs.merge.other_kinds import dig
+from bayplan.inputs.documents import Document, dig
 from bayplan.inputs.network.known import KnownSubnet, KnownSubnets, Origin
 from bayplan.inputs.network.variables import ENI_CONFIG_ANNOTATION, ENI_CONFIG_LABEL, Environment
 from bayplan.inputs.nodes.eksctl.cluster import EksctlCluster

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from bayplan.inputs.documents import Document
+from bayplan.inputs.documents import Document, dig
 from bayplan.inputs.merge.applying import Applied
-from bayplan.inputs.merge.other_kinds import dig
 from bayplan.inputs.objects.workloads import WorkloadObject
 from bayplan.model.cluster import Cluster
 from bayplan.model.pods import PodTemplate

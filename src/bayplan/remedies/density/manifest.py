@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bayplan.inputs.documents import dig
 from bayplan.model.density_results import DensityComparison, Strategy
 from bayplan.model.workloads import Workload
 from bayplan.remedies.edits.edit import Edit
@@ -18,17 +19,18 @@ def slot_edits(
 
     There are none if no number of slots works, or if the manifest has it all already.
     """
-    containers = _at(data, _CONTAINERS)
+    containers = dig(data, *_CONTAINERS)
     if comparison.no_slots_because or not containers:
         return ()
     # A container that a webhook injects is not in the manifest. Any other will do as well.
     index = next((n for n, c in enumerate(containers) if c.get("name") == comparison.container), 0)
     resource, edits = comparison.slot_resource, []
-    if not any(_at(each, ("resources", "limits", resource)) for each in containers):
+    if not any(dig(each, "resources", "limits", resource) for each in containers):
         paths = ((*_CONTAINERS, index, "resources", key, resource) for key in _BOTH)
         edits += [Edit(workload.source, path, 1) for path in paths]
     for key, value in _rolling_update(comparison.strategy).items():
-        if _at(data, path := ("spec", "strategy", "rollingUpdate", key)) != value:
+        path = ("spec", "strategy", "rollingUpdate", key)
+        if dig(data, *path) != value:
             edits.append(Edit(workload.source, path, value))
     return tuple(edits)
 
@@ -48,9 +50,3 @@ def _rolling_update(strategy: Strategy | None) -> dict[str, int]:
     if strategy is None:
         return {}
     return {"maxSurge": strategy.max_surge, "maxUnavailable": strategy.max_unavailable}
-
-
-def _at(data: Any, path: tuple[str, ...]) -> Any:
-    for key in path:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from bayplan.inputs.documents import FieldPath
+from bayplan.inputs.documents import FieldPath, dig
 from bayplan.remedies.edits.edit import Edit
 from bayplan.remedies.edits.workspace import Workspace
 from bayplan.remedies.nodes.embedded import data_in, with_fields
@@ -66,10 +65,7 @@ def max_pods_edits(workspace: Workspace, name: str, pods: int) -> list[Edit]:
 
 def _where_written(entry: Entry, paths: tuple[FieldPath, ...], pods: int) -> Iterator[Edit]:
     for path in paths:
-        value: Any = entry.data
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
-        if value:
+        if dig(entry.data, *path):
             yield entry.edit(path, pods)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bayplan.inputs.documents import FieldPath
+from bayplan.inputs.documents import FieldPath, dig
 from bayplan.model.workloads import Workload
 from bayplan.remedies.candidate import Case
 from bayplan.remedies.edits.edit import Edit
@@ -34,10 +34,7 @@ class Manifest:
         return [each for each in found if isinstance(each._written, dict)]
 
     def at(self, *path: str | int) -> Any:
-        data = self._written
-        for step in path:
-            data = data.get(step) if isinstance(data, dict) else None
-        return data
+        return dig(self._written, *path)
 
     def rules(self, *path: str) -> list[Rule]:
         items = self.at(*path)
