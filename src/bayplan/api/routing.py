@@ -6,6 +6,7 @@ from bayplan.model.errors import UsageError
 from bayplan.model.route_results import Route
 from bayplan.questions.study import Study
 from bayplan.questions.traffic import command
+from bayplan.questions.traffic.request import Request
 from bayplan.questions.waivers import waived
 
 
@@ -32,7 +33,5 @@ def route(
     if replicas is not None and not 1 <= replicas[0] <= replicas[1]:
         raise UsageError(f"replicas must be a range from 1 up, not {replicas[0]} to {replicas[1]}")
     named_port = None if port is None else str(port)
-    request = command.Request(
-        target, namespace, calls_from, named_port, external, compare, replicas
-    )
+    request = Request(target, namespace, calls_from, named_port, external, compare, replicas)
     return waived(command.route(Study(cluster, seed, runs=runs), request), cluster)

@@ -10,7 +10,7 @@ from bayplan.questions.traffic.subject import Subject
 def caveats(subjects: Sequence[Subject]) -> Iterator[str]:
     if not subjects:
         return
-    study, nodes = subjects[0].study, subjects[0].backdrop.everyone.nodes
+    study, nodes = subjects[0].study, subjects[0].index.all_nodes.nodes
     if legacy := _names(each for each in subjects if each.policy.topology_keys):
         release = study.cluster.version if study.cluster.version_known else "1.21"
         yield f"topologyKeys is followed as on {release} with its alpha gate on: {legacy}."

@@ -1,19 +1,15 @@
 """`route`: one Service, client by client and over its life."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bayplan.model.errors import UsageError
 from bayplan.model.findings import Finding
 from bayplan.model.route_results import Client, EndpointShare, Moment, Route
-from bayplan.model.routing import ServicePort
-from bayplan.model.spelling import counted, listed
-from bayplan.model.workloads import Service
+from bayplan.model.spelling import counted
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.study import Study, in_order, is_complete
-from bayplan.questions.targets import not_found, parse_target
 from bayplan.questions.traffic import modes, thresholds
 from bayplan.questions.traffic.caveats import caveats
 from bayplan.questions.traffic.clients import Clients
@@ -26,37 +22,27 @@ from bayplan.questions.traffic.life import (
     entry_nodes,
     unplaced,
 )
+from bayplan.questions.traffic.request import Request, caller_of, port_of, service_of
 from bayplan.questions.traffic.routed import Routed
-from bayplan.questions.traffic.subject import Backdrop, Subject
+from bayplan.questions.traffic.subject import ClusterIndex, Subject
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.rollouts import update_for
-from bayplan.simulation.routing.endpoints import shapes_of
 from bayplan.simulation.routing.policy import policy_of
 
 REPLACED_PODS = 6_000
 
 
-class Request(NamedTuple):
-    target: str
-    namespace: str
-    caller: str | None
-    port: str | None
-    external: bool
-    compare: bool
-    replicas: tuple[int, int] | None
-
-
 def route(study: Study, request: Request) -> Route:
-    backdrop = Backdrop(study)
-    service = _service(backdrop, request)
+    index = ClusterIndex(study)
+    service = service_of(index, request)
     if not study.cluster.nodes:
         raise UsageError("the input has no nodes to call from; add --nodes 3:m5.large, or a dump")
-    subject = Subject(backdrop, service, port=_port(service, request), external=request.external)
-    caller = _caller(backdrop, request)
+    subject = Subject(index, service, port=port_of(service, request), external=request.external)
+    caller = caller_of(index, request)
     clients, calls_from = _clients(subject, caller)
     now, statement = subject.now(clients), subject.statement()
     changes, losses = ([], []) if statement else _life(subject, caller, request)
-    anywhere = backdrop.everyone if request.external else clients
+    anywhere = index.all_nodes if request.external else clients
     compared = list(modes.compared(subject, anywhere)) if request.compare and not statement else []
     span = request.replicas or thresholds.autoscaled_range(subject)
     span = span or (1, max(clients.zone_shares.always_enough, 20))
@@ -89,81 +75,19 @@ def route(study: Study, request: Request) -> Route:
     )
 
 
-def _service(backdrop: Backdrop, request: Request) -> Service:
-    """A workload stands for the one Service that selects it."""
-    study, target = backdrop.study, parse_target(request.target, request.namespace)
-    services = {each.id: each for each in study.cluster.services}
-    if target.id in services:
-        return services[target.id]
-    if refusal := next(
-        (f for f in study.cluster.findings if f.object == target.id and f.code == "invalid"), None
-    ):
-        raise UsageError(
-            f"{target.id} is invalid: {refusal.file}:{refusal.line}: {refusal.message}"
-        )
-    if target.id not in backdrop.controllers:
-        raise not_found(target, services)
-    shapes = {pod.shape for pod in backdrop.controllers[target.id].pods}
-    selecting = [s for s in services.values() if shapes.intersection(shapes_of(study.state, s))]
-    if len(selecting) != 1:
-        which = listed(each.id for each in selecting) or "no Service"
-        raise UsageError(f"{target.id} is selected by {which}: name one as svc/NAME")
-    return selecting[0]
-
-
-def _port(service: Service, request: Request) -> ServicePort | None:
-    if (
-        request.external
-        and service.type in ("ClusterIP", "ExternalName")
-        and not service.has_external_ips
-    ):
-        raise UsageError(
-            f"{service.id} is of type {service.type}, which takes no calls from outside"
-        )
-    if request.port is None:
-        return None
-    for port in service.ports:
-        if request.port in (port.name, str(port.port)):
-            return port
-    ports = listed(map(str, service.ports), most=12) or "none"
-    raise UsageError(f"{service.id} has no port {request.port}; it has {ports}")
-
-
-def _caller(backdrop: Backdrop, request: Request) -> Controller | None:
-    if request.caller is None:
-        return None
-    if request.external:
-        raise UsageError("--from names clients inside the cluster, so it cannot go with --external")
-    target = parse_target(request.caller, request.namespace)
-    if target.id in backdrop.controllers:
-        return backdrop.controllers[target.id]
-    # -n is the Service's namespace, and clients are often in another.
-    elsewhere = [
-        each
-        for each in backdrop.controllers.values()
-        if (each.workload.kind.lower(), each.workload.name) == (target.kind, target.name)
-    ]
-    if len(elsewhere) == 1 and request.caller.count("/") == 1:
-        return elsewhere[0]
-    if elsewhere:
-        ids = listed(each.id for each in elsewhere)
-        raise UsageError(f"{target.id} is not in the plan, which has {ids}: name one in full")
-    raise not_found(target, backdrop.controllers)
-
-
 def _clients(subject: Subject, caller: Controller | None) -> tuple[Clients, str]:
-    everyone = subject.backdrop.everyone
+    all_nodes = subject.index.all_nodes
     if caller is not None:
         calls = calls_of(caller, subject)
         if not calls:
             raise UsageError(f"{caller.id} has no pod on a node to call from")
         return Clients(
-            everyone.nodes.values(), calls
+            all_nodes.nodes.values(), calls
         ), f"{counted(calls.total(), 'pod')} of {caller.id}"
-    healthy = entry_nodes(subject, subject.policy, subject.endpoints, everyone)
-    if healthy is not everyone:
+    healthy = entry_nodes(subject, subject.policy, subject.endpoints, all_nodes)
+    if healthy is not all_nodes:
         return healthy, f"a load balancer, through {counted(healthy.total, 'node')}"
-    return everyone, f"{'outside, through ' * subject.external}all nodes equally"
+    return all_nodes, f"{'outside, through ' * subject.external}all nodes equally"
 
 
 def _life(

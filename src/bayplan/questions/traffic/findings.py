@@ -105,7 +105,7 @@ def _dropped(subject: Subject, episode: Episode) -> Finding | None:
 
 def _have_no_clients(subject: Subject, routed: Routed, names: Sequence[str]) -> bool:
     """As on a control plane node, which an agent's DaemonSet commonly leaves out."""
-    if routed.clients is not subject.backdrop.everyone:
+    if routed.clients is not subject.index.all_nodes:
         return False
     state, wanted = subject.study.state, set(names)
     return all(
@@ -157,7 +157,7 @@ def _hot(subject: Subject, episode: Episode) -> Finding | None:
     auto = auto_for(subject.minor)
     may_lend = not (routed.policy.auto or routed.policy.local) and subject.minor >= auto.since
     or_auto = f", or use {auto.setting}, which lends endpoints out." if may_lend else "."
-    if ratio <= _least_heat(routed) + _ROUNDING:
+    if ratio <= _best_possible_ratio(routed) + _ROUNDING:
         text += " No placement of that many pods does better."
         fix = f"Run a number of pods that divides evenly among the clients' {domains}{or_auto}"
         return _finding(subject, "note", HOT, text, fix)
@@ -165,7 +165,7 @@ def _hot(subject: Subject, episode: Episode) -> Finding | None:
     return _finding(subject, "warning", HOT, text, fix)
 
 
-def _least_heat(routed: Routed) -> float:
+def _best_possible_ratio(routed: Routed) -> float:
     """With a pod in each domain that calls, at best: 5 pods over 3 zones leave one at 1.67."""
     clients, pods = routed.clients, len(routed.proxy.ready)
     for key, _ in () if routed.policy.auto else routed.proxy.tiers:

@@ -67,7 +67,7 @@ class Life:
 
     def _clients(self, lost_zone: str | None = None) -> Clients:
         if self._caller is None and lost_zone is None:
-            return self._subject.backdrop.everyone
+            return self._subject.index.all_nodes
         nodes = (n for n in self._state.nodes if lost_zone is None or n.zone != lost_zone)
         return Clients(nodes, calls_of(self._caller, self._subject) if self._caller else None)
 
@@ -77,7 +77,7 @@ class Life:
             listed = endpoints_of(self._state, subject.service)
             endpoints = [each for each in listed if each.node in clients.nodes]
         else:
-            zone_of = subject.backdrop.everyone.zone_of
+            zone_of = subject.index.all_nodes.zone_of
             left = (
                 e for e in subject.endpoints if (e.zone or zone_of.get(e.node or "")) != lost_zone
             )

@@ -11,7 +11,7 @@ from bayplan.questions.study import Study, Verdict, status_of, with_notes_collap
 from bayplan.questions.traffic.caveats import caveats
 from bayplan.questions.traffic.findings import findings_of
 from bayplan.questions.traffic.life import Episode, Life
-from bayplan.questions.traffic.subject import Backdrop, Subject
+from bayplan.questions.traffic.subject import ClusterIndex, Subject
 
 REPLACED_PODS = 600
 NODES_THAT_DOUBLE_THE_COST = 500
@@ -24,17 +24,17 @@ def ask(study: Study) -> Verdict:
         return Verdict("skipped", "no Services", [])
     if not study.cluster.nodes:
         return Verdict("unknown", "no nodes to call from", [])
-    backdrop = Backdrop(study)
+    index = ClusterIndex(study)
     budget = Budget(REPLACED_PODS // (1 + len(study.cluster.nodes) // NODES_THAT_DOUBLE_THE_COST))
     figures: list[ServiceTraffic] = []
     findings: list[Finding] = []
     routed, unplayed = [], 0
     for service in services:
-        subject = Subject(backdrop, service)
+        subject = Subject(index, service)
         if statement := subject.statement():
             figures.append(ServiceTraffic(name=service.id, mode="none", statement=statement))
             continue
-        now, life = subject.now(backdrop.everyone), _life(subject, budget)
+        now, life = subject.now(index.all_nodes), _life(subject, budget)
         figures.append(now.traffic)
         findings += findings_of(subject, now, life or ())
         unplayed += life is None

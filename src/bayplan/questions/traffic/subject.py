@@ -21,12 +21,12 @@ from bayplan.simulation.state.pods import Shape
 _ADDRESS_TYPES = ("IPv4", "IP", "IPv6")
 
 
-class Backdrop:
-    """What all Services of one study share."""
+class ClusterIndex:
+    """Look-ups that all Services of one study share, and every node as a client."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.everyone = Clients(study.state.nodes)
+        self.all_nodes = Clients(study.state.nodes)
         self.controllers = {each.id: each for each in study.install.controllers}
         self.autoscalers = {each.target: each for each in study.cluster.autoscalers}
         self.by_shape = {
@@ -40,14 +40,14 @@ class Backdrop:
 class Subject:
     def __init__(
         self,
-        backdrop: Backdrop,
+        index: ClusterIndex,
         service: Service,
         *,
         port: ServicePort | None = None,
         external: bool = False,
     ) -> None:
-        self.backdrop = backdrop
-        self.study = backdrop.study
+        self.index = index
+        self.study = index.study
         self.service = service
         self.external = external
         self.minor = minor_for(service.routing, self.study.cluster)
@@ -80,25 +80,25 @@ class Subject:
     @cached_property
     def owners(self) -> list[Controller]:
         """The one with the most replicas first."""
-        backdrop = self.backdrop
-        found = [backdrop.by_shape.get(shape) for shape in self.shapes]
-        ids = [pod.workload for s in self.shapes if s not in backdrop.by_shape for pod in s.placed]
-        found += (backdrop.controllers.get(each or "") for each in ids)
+        index = self.index
+        found = [index.by_shape.get(shape) for shape in self.shapes]
+        ids = [pod.workload for s in self.shapes if s not in index.by_shape for pod in s.placed]
+        found += (index.controllers.get(each or "") for each in ids)
         return sorted(dict.fromkeys(filter(None, found)), key=lambda each: -each.wanted)
 
     @property
     def main_owner(self) -> Controller | None:
-        scaled = (each for each in self.owners if each.id in self.backdrop.autoscalers)
+        scaled = (each for each in self.owners if each.id in self.index.autoscalers)
         return next(scaled, None) or next(iter(self.owners), None)
 
     @property
     def autoscaler(self) -> HorizontalPodAutoscaler | None:
-        return self.backdrop.autoscalers.get(self.main_owner.id) if self.main_owner else None
+        return self.index.autoscalers.get(self.main_owner.id) if self.main_owner else None
 
     @cached_property
     def from_slices(self) -> bool:
         """A dump's slices are facts, until the input changes the pods or the Service."""
-        if self.service.id not in self.backdrop.slices:
+        if self.service.id not in self.index.slices:
             return False
         observed = Counter(pod.observed for shape in self.shapes for pod in shape.placed)
         changes = any(c.workload.template_changed or c.workload.scaled for c in self.owners)
@@ -109,7 +109,7 @@ class Subject:
     def endpoints(self) -> Sequence[Endpoint]:
         if not self.from_slices:
             return endpoints_of(self.study.state, self.service)
-        slices = self.backdrop.slices[self.service.id]
+        slices = self.index.slices[self.service.id]
         present = {each.address_type for each in slices}
         family = next((each for each in _ADDRESS_TYPES if each in present), None)
         listed = (e for each in slices if each.address_type == family for e in each.endpoints)

@@ -8,7 +8,7 @@ from bayplan.model.routing import ANY, TOPOLOGY_AWARE_HINTS, TOPOLOGY_MODE, Rout
 from bayplan.model.workloads import HorizontalPodAutoscaler, Service, Workload
 from bayplan.questions.rollout.subjects import SCALABLE
 from bayplan.questions.traffic import modes, thresholds
-from bayplan.questions.traffic.subject import Backdrop, Subject
+from bayplan.questions.traffic.subject import ClusterIndex, Subject
 from bayplan.remedies.candidate import Candidate, Case
 from bayplan.remedies.edits.edit import REMOVE, Edit
 from bayplan.remedies.workloads.readings import only_reading
@@ -125,11 +125,11 @@ def other_mode(case: Case) -> Iterator[Candidate]:
 def enough_replicas(case: Case) -> Iterator[Candidate]:
     """For `topology-mode: Auto`: the next count that gets hints, or a range that always does."""
     for service in _services(case):
-        subject = Subject(Backdrop(case.study), service)
+        subject = Subject(ClusterIndex(case.study), service)
         owner, hpa = subject.main_owner, subject.autoscaler
         if not subject.policy.auto or owner is None or owner.workload.kind not in SCALABLE:
             continue
-        now = subject.now(subject.backdrop.everyone)
+        now = subject.now(subject.index.all_nodes)
         scaled: HorizontalPodAutoscaler | Workload
         if hpa:
             scaled, field, count = hpa, "minReplicas", thresholds.floor_with_hints(subject, now)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bayplan.model.names import HOSTNAME, PARTITION_KEYS, ZONE
-from bayplan.questions.traffic.subject import Backdrop, Subject
+from bayplan.questions.traffic.subject import ClusterIndex, Subject
 from bayplan.remedies.candidate import Candidate, Case
 from bayplan.remedies.workloads.manifest import REQUIRED, SPREAD, Manifest
 from bayplan.remedies.workloads.rules import NODE_POLICIES_SINCE, SPREAD_LABEL_KEYS_SINCE
@@ -22,7 +22,7 @@ def spread_endpoints(case: Case) -> Iterator[Candidate]:
     """For a finding on a Service, whose workload is the one to change."""
     for service in case.cluster.services:
         if service.id == case.finding.object:
-            owner = Subject(Backdrop(case.study), service).main_owner
+            owner = Subject(ClusterIndex(case.study), service).main_owner
             if owner and case.written(owner.workload.source, owner.id):
                 yield from _by_each_key(case, Manifest(case, owner.workload))
 
