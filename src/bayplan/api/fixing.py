@@ -17,7 +17,7 @@ from bayplan.questions.study import Progress, quietly
 from bayplan.questions.targets import Target, not_found, parse_target
 from bayplan.remedies.edits.workspace import Workspace
 from bayplan.remedies.fixing import Fixer
-from bayplan.remedies.trial import Terms, Trial
+from bayplan.remedies.trial import Settings, Trial
 
 
 def fix(
@@ -58,7 +58,7 @@ def fix(
         subnets=as_list(subnets),
         kubernetes_version=kubernetes_version,
     )
-    start = Trial(workspace, Terms(seed, runs, max_memory, max_cpu))
+    start = Trial(workspace, Settings(seed, runs, max_memory, max_cpu))
     for pattern in wanted:
         _require_a_match(pattern, start)
     left_alone = against_baseline(start.plan, known, "").known if known else ()

@@ -13,7 +13,7 @@ from bayplan.questions.study import Progress
 from bayplan.remedies.candidate import Candidate
 from bayplan.remedies.catalog import REMEDIES, candidates_for
 from bayplan.remedies.overload import comparison_of
-from bayplan.remedies.treatment import Checked, Doctor, gravity
+from bayplan.remedies.treatment import Checked, Selection, gravity
 from bayplan.remedies.trial import Trial, cured, identity
 from bayplan.remedies.workloads import applying
 
@@ -41,7 +41,7 @@ class Fixer:
         self._progress = progress
         pods = sum(each.replicas for each in start.plan.workloads)
         self._is_small = pods <= MOST_PODS_FOR_ALTERNATIVES and len(self._open()) <= MOST_ONE_BY_ONE
-        self._doctor = Doctor(allow_weaker=allow_weaker, with_alternatives=self._is_small)
+        self._selection = Selection(allow_weaker=allow_weaker, with_alternatives=self._is_small)
         self._fixed: list[Treatment] = []
         self._checked_together = False
 
@@ -114,24 +114,28 @@ class Fixer:
     def _treat_one_by_one(self, first: Collection[tuple[str, ...]] = ()) -> list[Treatment]:
         """Returns what was tried for the findings that are left, all against the final input."""
         failed: dict[Finding, Treatment] = {}
-        stubborn: set[tuple[str, ...]] = set()
+        failed_before: set[tuple[str, ...]] = set()
         while True:
             findings = self._open()
             waiting = [each for each in findings if each not in failed]
             if not waiting:
                 return [failed[each] for each in findings]
             # After a change, what has failed before comes last: it will most likely fail again.
-            waiting.sort(key=lambda each: (identity(each) not in first, identity(each) in stubborn))
+            waiting.sort(
+                key=lambda each: (identity(each) not in first, identity(each) in failed_before)
+            )
             for finding in waiting:
                 self._progress("checking changes", len(failed), len(findings))
-                in_haste = len(findings) > MOST_ONE_BY_ONE
-                treatment, trial = self._doctor.treat(self._now, finding, in_haste=in_haste)
+                are_many = len(findings) > MOST_ONE_BY_ONE
+                treatment, trial = self._selection.treat(
+                    self._now, finding, only_choosable=are_many
+                )
                 if trial is not None:
                     self._fixed.append(treatment)
                     self._now, failed = trial, {}
                     break
                 failed[finding] = treatment
-                stubborn.add(identity(finding))
+                failed_before.add(identity(finding))
 
     def _treat_together(self) -> bool:
         """Makes the smallest change for many findings at once, less those that fail the check."""
@@ -150,7 +154,7 @@ class Fixer:
             good = [
                 finding
                 for finding, each in checked.items()
-                if not self._doctor.objection(finding, each)
+                if not self._selection.objection(finding, each)
                 and all(warning.severity == "warning" for warning in each.new_warnings)
             ]
             if len(good) < len(batch):
@@ -160,7 +164,7 @@ class Fixer:
             if trial.harm_since(self._now) or {n.object for n in new} - {f.object for f in batch}:
                 return False
             for finding, each in checked.items():
-                option = self._doctor.option(finding, each, with_diff=False)
+                option = self._selection.option(finding, each, with_diff=False)
                 self._fixed.append(Treatment(finding=finding, chosen=option))
             self._now = trial
             return True
@@ -175,7 +179,7 @@ class Fixer:
             ):
                 is_its_own = all(edit.id == finding.object for edit in candidate.edits)
                 is_refused = applying.refusal(self._now.workspace, candidate.edits)
-                if is_its_own and not (is_refused or self._doctor.held_back_because(candidate)):
+                if is_its_own and not (is_refused or self._selection.held_back_because(candidate)):
                     taken.add(finding.object)
                     yield finding, candidate
                     break

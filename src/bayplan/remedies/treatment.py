@@ -35,17 +35,19 @@ class Treated(NamedTuple):
     """With the chosen change made."""
 
 
-class Doctor:
+class Selection:
+    """Checks candidates, and picks the one to make."""
+
     def __init__(self, *, allow_weaker: bool, with_alternatives: bool) -> None:
         self._allow_weaker = allow_weaker
         self._with_alternatives = with_alternatives
 
-    def treat(self, base: Trial, finding: Finding, *, in_haste: bool) -> Treated:
-        """`in_haste` checks only what could be chosen."""
+    def treat(self, base: Trial, finding: Finding, *, only_choosable: bool) -> Treated:
+        """`only_choosable` skips the candidates that would be held back even if they worked."""
         working: list[Checked] = []
         tried: list[Attempt] = []
         candidates = sorted(candidates_for(base.case(finding)), key=self._is_held_back)
-        unchecked = list(filter(self._is_held_back, candidates)) if in_haste else []
+        unchecked = list(filter(self._is_held_back, candidates)) if only_choosable else []
         for candidate in candidates[: len(candidates) - len(unchecked)]:
             for result in self._check(base, finding, candidate):
                 if isinstance(result, Attempt):

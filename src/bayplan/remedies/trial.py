@@ -19,7 +19,7 @@ _ONE_FOR_EACH_CAUSE = ("invalid", "unknown-field", "removed-field", "idle-rule")
 """An object can have several of these, which only their messages tell apart."""
 
 
-class Terms(NamedTuple):
+class Settings(NamedTuple):
     """The same for every trial, so that only the change differs."""
 
     seed: int
@@ -29,22 +29,22 @@ class Terms(NamedTuple):
 
 
 class Trial:
-    def __init__(self, workspace: Workspace, terms: Terms) -> None:
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
         self.workspace = workspace
-        self.terms = terms
+        self.settings = settings
 
     def after(self, candidate: Candidate) -> "Trial":
         """Raises EditError."""
         workspace = self.workspace.edited(candidate.edits)
         if candidate.trial_options:
             workspace = workspace.with_options(**dict(candidate.trial_options))
-        return Trial(workspace, self.terms)
+        return Trial(workspace, self.settings)
 
     @cached_property
     def study(self) -> Study:
-        cluster, terms = self.workspace.load(), self.terms
-        limits = limits_for(cluster, terms.max_memory, terms.max_cpu)
-        return Study(cluster, terms.seed, planning.QUESTIONS, runs=terms.runs, limits=limits)
+        cluster, settings = self.workspace.load(), self.settings
+        limits = limits_for(cluster, settings.max_memory, settings.max_cpu)
+        return Study(cluster, settings.seed, planning.QUESTIONS, runs=settings.runs, limits=limits)
 
     @cached_property
     def plan(self) -> Plan:

@@ -8,8 +8,8 @@ from bayplan.model.names import HOSTNAME
 from bayplan.model.spelling import counted
 from bayplan.questions.limits import Limits
 from bayplan.remedies.density import sizing, variants
-from bayplan.remedies.density.ground import shares_of, survey
-from bayplan.remedies.density.playing import Baseline, Play, Terms, as_cure, peak_of
+from bayplan.remedies.density.headroom import headroom_for, shares_of
+from bayplan.remedies.density.playing import Baseline, Play, Settings, as_cure, peak_of
 from bayplan.remedies.density.reserving import by_reserving
 from bayplan.remedies.density.slots import Slots, by_slots, container_for
 from bayplan.remedies.density.steps import steps_for
@@ -23,7 +23,7 @@ def compare(
     cluster: Cluster, workload_id: str, *, limits: Limits, seed: int, runs: int
 ) -> DensityComparison | None:
     """None unless it is a Deployment or StatefulSet whose update can take a node past a limit."""
-    baseline = _baseline(cluster, Terms(workload_id, limits, seed, runs))
+    baseline = _baseline(cluster, Settings(workload_id, limits, seed, runs))
     if baseline is None:
         return None
     present, slots, container = baseline.play, by_slots(baseline), container_for(baseline)
@@ -39,12 +39,12 @@ def compare(
         replicas=workload.replicas,
         resource=baseline.resource,
         limit=shares_of(limits)[baseline.resource],
-        runs=present.terms.runs,
+        runs=present.settings.runs,
         cures=cures,
         slot_resource=slots.resource,
         advertised=slots.works and not slots.rules,
         container=container,
-        sizes=sizing.sizes_of(slots.ground, slots.counts, baseline.resource),
+        sizes=sizing.sizes_of(slots.headroom, slots.counts, baseline.resource),
         strategy=slots.strategy if slots.works else None,
         no_slots_because=None if slots.works else _why_not(slots),
         steps=tuple(steps_for(slots, workload, container)) if slots.works else (),
@@ -52,21 +52,24 @@ def compare(
     )
 
 
-def _baseline(cluster: Cluster, terms: Terms) -> Baseline | None:
-    workload = next((each for each in cluster.workloads if each.id == terms.workload), None)
+def _baseline(cluster: Cluster, settings: Settings) -> Baseline | None:
+    workload = next((each for each in cluster.workloads if each.id == settings.workload), None)
     # A DaemonSet has one pod to a node whatever is done.
     if workload is None or workload.strategy is None or workload.kind == "DaemonSet":
         return None
     if (workload.kind, workload.strategy.type) not in UPDATES or not workload.replicas:
         return None
-    runs = min(terms.runs, max(SAMPLED_PLACEMENTS // workload.replicas, 1))
-    present = Play(cluster, terms._replace(runs=runs), as_given=True)
-    ground = survey(present.install, present.controller, terms.limits)
-    if present.figures is None or ground is None or not ground.sites:
+    runs = min(settings.runs, max(SAMPLED_PLACEMENTS // workload.replicas, 1))
+    present = Play(cluster, settings._replace(runs=runs), as_given=True)
+    headroom = headroom_for(present.install, present.controller, settings.limits)
+    if present.figures is None or headroom is None or not headroom.rooms:
         return None
-    for resource, share in shares_of(terms.limits).items():
-        if resource in ground.requests and (peak_of(present.figures, resource).worst or 0) > share:
-            return Baseline(present, ground, resource)
+    for resource, share in shares_of(settings.limits).items():
+        if (
+            resource in headroom.requests
+            and (peak_of(present.figures, resource).worst or 0) > share
+        ):
+            return Baseline(present, headroom, resource)
     return None
 
 
@@ -77,7 +80,7 @@ def _by_spreading(baseline: Baseline) -> Cure:
     cured = variants.spreading(present.cluster, present.controller.workload, honor_taints=tainted)
     policy = ", nodeTaintsPolicy: Honor" if tainted else ""
     change = f"Spread by {HOSTNAME} with maxSkew: 1, whenUnsatisfiable: DoNotSchedule{policy}."
-    return as_cure("spread", [change], Play(cured, present.terms), baseline)
+    return as_cure("spread", [change], Play(cured, present.settings), baseline)
 
 
 def _why_not(slots: Slots) -> str:
@@ -96,7 +99,7 @@ def _why_not(slots: Slots) -> str:
 
 def _caveats(slots: Slots, cure: Cure, baseline: Baseline) -> Iterator[str]:
     cluster, workload = baseline.play.cluster, baseline.play.controller.workload
-    if slots.resource not in baseline.ground.requests:
+    if slots.resource not in baseline.headroom.requests:
         reaching = f" ({cure.first_update_peak:.0%} at worst)" if cure.first_update_peak else ""
         yield (
             "Pods that run already hold no slot, so slots do not cap the one update that replaces "

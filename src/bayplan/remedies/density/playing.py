@@ -14,7 +14,7 @@ from bayplan.questions.fit.causes import cause_of, cause_of_forbidden
 from bayplan.questions.limits import Limits
 from bayplan.questions.rollout import subjects
 from bayplan.questions.rollout.rehearsal import run_seed
-from bayplan.remedies.density.ground import Ground, capacity_of, shares_of
+from bayplan.remedies.density.headroom import Headroom, capacity_of, shares_of
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.install import Install
 from bayplan.simulation.scheduler.failure import Failure
@@ -22,7 +22,7 @@ from bayplan.simulation.scheduler.failure import Failure
 SEARCH_STEPS = 20_000
 
 
-class Terms(NamedTuple):
+class Settings(NamedTuple):
     """What is the same for every way that is played."""
 
     workload: str
@@ -32,11 +32,11 @@ class Terms(NamedTuple):
 
 
 class Play:
-    def __init__(self, cluster: Cluster, terms: Terms, *, as_given: bool = False) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings, *, as_given: bool = False) -> None:
         """A cure is judged by the updates after it is in; the input `as_given` by its own."""
-        self.cluster, self.terms = cluster, terms
-        self.install = Install(cluster, SeededChooser(terms.seed))
-        self.controller = next(c for c in self.install.controllers if c.id == terms.workload)
+        self.cluster, self.settings = cluster, settings
+        self.install = Install(cluster, SeededChooser(settings.seed))
+        self.controller = next(c for c in self.install.controllers if c.id == settings.workload)
         self.first: RolloutFigures | None = None
         """The update from the pods that the input shows."""
         for paused_at in self.install.changes():
@@ -59,7 +59,7 @@ class Play:
     def limit_holds(self) -> Holds | None:
         if self.figures is None:
             return None
-        shares = shares_of(self.terms.limits)
+        shares = shares_of(self.settings.limits)
         peaks = [(peak_of(self.figures, name), share) for name, share in shares.items()]
         if any((peak.worst or 0) > share for peak, share in peaks):
             return "no"
@@ -82,14 +82,18 @@ class Play:
         return cause_of_forbidden(forbidden).text if forbidden else None
 
     def _update(self, *, pending: bool) -> RolloutFigures:
-        terms = self.terms
+        settings = self.settings
         with subjects.next_update(self.install, self.controller, pending=pending) as rehearsal:
-            rehearsal.sample([run_seed(terms.seed, run) for run in range(terms.runs)])
+            rehearsal.sample([run_seed(settings.seed, run) for run in range(settings.runs)])
             figures = rehearsal.figures
             peaks = {MEMORY: figures.memory, CPU: figures.cpu}
-            wanted = [figures.pods, figures.final, *map(peaks.__getitem__, shares_of(terms.limits))]
+            wanted = [
+                figures.pods,
+                figures.final,
+                *map(peaks.__getitem__, shares_of(settings.limits)),
+            ]
             rehearsal.pursue(wanted, Budget(SEARCH_STEPS))
-            return subjects.conclude(rehearsal, None, terms.limits, in_full=False)[0]
+            return subjects.conclude(rehearsal, None, settings.limits, in_full=False)[0]
 
 
 def peak_of(figures: RolloutFigures, resource: str) -> Range:
@@ -100,24 +104,24 @@ class Baseline(NamedTuple):
     """The present state, which the cures are measured against."""
 
     play: Play
-    ground: Ground
+    headroom: Headroom
     resource: str
 
 
 def as_cure(name: CureName, changes: list[str], play: Play, baseline: Baseline) -> Cure:
     state, resource, figures = play.install.state, baseline.resource, play.figures
-    sites = {state.nodes.row_of[site.node.name]: site for site in baseline.ground.sites}
-    capacity = max(sum(capacity_of(site.node, resource) for site in sites.values()), 1)
+    rooms = {state.nodes.row_of[room.node.name]: room for room in baseline.headroom.rooms}
+    capacity = max(sum(capacity_of(room.node, resource) for room in rooms.values()), 1)
 
     def use() -> float:
-        return round(sum(state.requested(resource)[list(sites)].tolist()) / capacity, 4)
+        return round(sum(state.requested(resource)[list(rooms)].tolist()) / capacity, 4)
 
-    with state.branch(SeededChooser(play.terms.seed)):
+    with state.branch(SeededChooser(play.settings.seed)):
         fill(play.install, play.controller)
         full, fullest_use = placed_by_row(play.controller), use()
         # What a quota leaves empty is none of the cure's doing.
         by_quota = play.controller.forbidden and not play.controller.pending
-    unused = (min(site.under_limit, site.room) - full[row] for row, site in sites.items())
+    unused = (min(room.under_limit, room.schedulable) - full[row] for row, room in rooms.items())
     stranded = 0 if by_quota else sum(max(count, 0) for count in unused)
     lost = baseline.play.placed - play.placed
     first = play.first if name != "present" else None
@@ -136,6 +140,6 @@ def as_cure(name: CureName, changes: list[str], play: Play, baseline: Baseline) 
         most_replicas=full.total(),
         use_at_most_replicas=fullest_use,
         stranded_pods=stranded,
-        stranded=stranded * baseline.ground.requests[resource],
+        stranded=stranded * baseline.headroom.requests[resource],
         displaced={other: count for other, count in lost.items() if other != play.controller.id},
     )

@@ -8,40 +8,40 @@ from bayplan.model.density_results import Cure
 from bayplan.model.quantity import CPU, MEMORY, MI, describe_units
 from bayplan.model.spelling import counted
 from bayplan.remedies.density import variants
-from bayplan.remedies.density.ground import Site, allowed_on, capacity_of, shares_of
+from bayplan.remedies.density.headroom import NodeRoom, allowed_on, capacity_of, shares_of
 from bayplan.remedies.density.playing import Baseline, Play, as_cure
 
 _STEPS = {MEMORY: (MI, "Mi"), CPU: (1, "m")}
 
 
 def by_reserving(baseline: Baseline) -> Cure:
-    present, sites = baseline.play, baseline.ground.sites
-    shares = shares_of(present.terms.limits)
-    more = {site.node.name: _above_the_limit(site, shares) for site in sites}
+    present, rooms = baseline.play, baseline.headroom.rooms
+    shares = shares_of(present.settings.limits)
+    more = {room.node.name: _above_the_limit(room, shares) for room in rooms}
     cured = variants.reserving(present.cluster, present.controller.workload, more)
     flags = Counter(
-        _in_words(site, more[site.node.name], baseline.resource)
-        for site in sites
-        if more[site.node.name]
+        _in_words(room, more[room.node.name], baseline.resource)
+        for room in rooms
+        if more[room.node.name]
     )
     changes = [f"On {counted(count, 'node')} {words}." for words, count in flags.items()]
-    cure = as_cure("reserve", changes, Play(cured, present.terms), baseline)
+    cure = as_cure("reserve", changes, Play(cured, present.settings), baseline)
     return replace(cure, withheld=sum(each.get(baseline.resource, 0) for each in more.values()))
 
 
-def _above_the_limit(site: Site, shares: dict[str, float]) -> dict[str, int]:
+def _above_the_limit(room: NodeRoom, shares: dict[str, float]) -> dict[str, int]:
     """Rounded up to what the flag is written in."""
     more = {}
     for name, share in shares.items():
-        allocatable, step = site.node.allocatable.get(name, 0), _STEPS[name][0]
-        if (excess := allocatable - allowed_on(site.node, name, share)) > 0:
+        allocatable, step = room.node.allocatable.get(name, 0), _STEPS[name][0]
+        if (excess := allocatable - allowed_on(room.node, name, share)) > 0:
             more[name] = min(-(-excess // step) * step, allocatable)
     return more
 
 
-def _in_words(site: Site, more: dict[str, int], resource: str) -> str:
+def _in_words(room: NodeRoom, more: dict[str, int], resource: str) -> str:
     """A Node shows how much is kept back, but not under which flag, so the flag is an increase."""
-    node = site.node
+    node = room.node
     amounts = ",".join(
         f"{name}={n // _STEPS[name][0]}{_STEPS[name][1]}" for name, n in more.items()
     )

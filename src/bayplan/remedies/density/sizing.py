@@ -11,23 +11,23 @@ from bayplan.model.names import HOSTNAME, INSTANCE_TYPE
 from bayplan.model.nodes import Node
 from bayplan.model.quantity import CPU, MEMORY
 from bayplan.model.selectors import LabelSelector
-from bayplan.remedies.density.ground import Ground, capacity_of
+from bayplan.remedies.density.headroom import Headroom, capacity_of
 
 Counts = dict[str, int]
 """Slots by node name."""
 
 
-def counts_by_size(ground: Ground) -> Counts:
+def counts_by_size(headroom: Headroom) -> Counts:
     """Other pods move, so each node is taken to be as busy as the busiest of its size."""
     fewest: dict[Hashable, int] = {}
-    for site in ground.sites:
-        size = _size_of(site.node)
-        fewest[size] = min(fewest.get(size, site.under_limit), site.under_limit)
-    return {site.node.name: fewest[_size_of(site.node)] for site in ground.sites}
+    for room in headroom.rooms:
+        size = _size_of(room.node)
+        fewest[size] = min(fewest.get(size, room.under_limit), room.under_limit)
+    return {room.node.name: fewest[_size_of(room.node)] for room in headroom.rooms}
 
 
-def counts_by_node(ground: Ground) -> Counts:
-    return {site.node.name: site.under_limit for site in ground.sites}
+def counts_by_node(headroom: Headroom) -> Counts:
+    return {room.node.name: room.under_limit for room in headroom.rooms}
 
 
 def _size_of(node: Node) -> Hashable:
@@ -36,12 +36,12 @@ def _size_of(node: Node) -> Hashable:
 
 
 def rules_for(
-    resource: str, counts: Counts, ground: Ground, shares: Mapping[str, float]
+    resource: str, counts: Counts, headroom: Headroom, shares: Mapping[str, float]
 ) -> list[SlotRule]:
     """One rule by size serves node sizes that come later too, so it is tried first."""
-    nodes = [site.node for site in ground.sites]
+    nodes = [room.node for room in headroom.rooms]
     per_slot = FrozenDict(
-        {name: ground.requests[name] for name in shares if name in ground.requests}
+        {name: headroom.requests[name] for name in shares if name in headroom.requests}
     )
     highest = int(round(max(shares[name] for name in per_slot) * 100, 6))
     candidates = [
@@ -84,16 +84,16 @@ def _telling_label(nodes: Sequence[Node], counts: Counts) -> str | None:
     )
 
 
-def sizes_of(ground: Ground, counts: Counts, resource: str) -> tuple[NodeSlots, ...]:
+def sizes_of(headroom: Headroom, counts: Counts, resource: str) -> tuple[NodeSlots, ...]:
     alike = defaultdict(list)
-    for site in ground.sites:
-        alike[_size_of(site.node), counts[site.node.name]].append(site)
+    for room in headroom.rooms:
+        alike[_size_of(room.node), counts[room.node.name]].append(room)
     return tuple(
         NodeSlots(
-            capacity={name: capacity_of(sites[0].node, name) for name in (CPU, MEMORY)},
-            others=max(site.others[resource] for site in sites),
+            capacity={name: capacity_of(rooms[0].node, name) for name in (CPU, MEMORY)},
+            others=max(room.others[resource] for room in rooms),
             slots=count,
-            nodes=tuple(site.node.name for site in sites),
+            nodes=tuple(room.node.name for room in rooms),
         )
-        for (_, count), sites in alike.items()
+        for (_, count), rooms in alike.items()
     )

@@ -11,7 +11,7 @@ from bayplan.model.density_results import Strategy
 from bayplan.model.quantity import is_extended
 from bayplan.model.workloads import Workload
 from bayplan.remedies.density import sizing, variants
-from bayplan.remedies.density.ground import Ground, shares_of, survey
+from bayplan.remedies.density.headroom import Headroom, headroom_for, shares_of
 from bayplan.remedies.density.playing import Baseline, Play
 from bayplan.simulation.rollouts.deployment import surge_and_unavailable
 
@@ -27,7 +27,7 @@ class Slots(NamedTuple):
     """Empty where the nodes have the resource already."""
     strategy: Strategy | None
     play: Play
-    ground: Ground
+    headroom: Headroom
 
     @property
     def works(self) -> bool:
@@ -37,7 +37,7 @@ class Slots(NamedTuple):
     @property
     def counts(self) -> sizing.Counts:
         has = {n.name: n.allocatable.get(self.resource, 0) for n in self.play.cluster.nodes}
-        return {site.node.name: has[site.node.name] for site in self.ground.sites}
+        return {room.node.name: has[room.node.name] for room in self.headroom.rooms}
 
 
 def by_slots(baseline: Baseline) -> Slots:
@@ -63,43 +63,45 @@ def container_for(baseline: Baseline) -> str:
 
 
 def _candidates(baseline: Baseline) -> Iterator[Slots]:
-    ground = baseline.ground
+    headroom = baseline.headroom
     for resource in _advertised(baseline):
-        yield from _with_each_strategy(baseline, resource, [], ground)
+        yield from _with_each_strategy(baseline, resource, [], headroom)
     resource = _resource_to_size(baseline)
     yield from _sized(baseline, resource)
     # A number for each node holds only while the other pods stay where they are.
-    counts = sizing.counts_by_node(ground)
-    if ground.others_stay and counts != sizing.counts_by_size(ground):
-        rules = sizing.rules_for(resource, counts, ground, shares_of(baseline.play.terms.limits))
-        yield from _with_each_strategy(baseline, resource, rules, ground)
+    counts = sizing.counts_by_node(headroom)
+    if headroom.others_stay and counts != sizing.counts_by_size(headroom):
+        rules = sizing.rules_for(
+            resource, counts, headroom, shares_of(baseline.play.settings.limits)
+        )
+        yield from _with_each_strategy(baseline, resource, rules, headroom)
 
 
 def _sized(baseline: Baseline, resource: str) -> Iterator[Slots]:
     """With slots, a fresh install may put the other pods elsewhere, which changes the sums."""
-    ground, limits = baseline.ground, baseline.play.terms.limits
-    counts = sizing.counts_by_size(ground)
+    headroom, limits = baseline.headroom, baseline.play.settings.limits
+    counts = sizing.counts_by_size(headroom)
     for _ in range(_MOST_RESIZINGS):
-        rules = sizing.rules_for(resource, counts, ground, shares_of(limits))
-        for slots in _with_each_strategy(baseline, resource, rules, ground):
+        rules = sizing.rules_for(resource, counts, headroom, shares_of(limits))
+        for slots in _with_each_strategy(baseline, resource, rules, headroom):
             yield slots
-        ground = survey(slots.play.install, slots.play.controller, limits) or ground
-        lower = {node: min(n, counts[node]) for node, n in sizing.counts_by_size(ground).items()}
+        headroom = headroom_for(slots.play.install, slots.play.controller, limits) or headroom
+        lower = {node: min(n, counts[node]) for node, n in sizing.counts_by_size(headroom).items()}
         if lower == counts:
             return
         counts = lower
 
 
 def _with_each_strategy(
-    baseline: Baseline, resource: str, rules: list[SlotRule], ground: Ground
+    baseline: Baseline, resource: str, rules: list[SlotRule], headroom: Headroom
 ) -> Iterator[Slots]:
     present, container = baseline.play, container_for(baseline)
     workload = present.controller.workload
     cluster = variants.advertising(present.cluster, rules) if rules else present.cluster
     for strategy in (None, _ONE_AT_A_TIME):
         cured = variants.requesting(cluster, workload, container, resource, strategy)
-        play = Play(cured, present.terms)
-        yield Slots(resource, rules, strategy, play, ground)
+        play = Play(cured, present.settings)
+        yield Slots(resource, rules, strategy, play, headroom)
         if not (play.sticks and _must_surge(workload)):
             return
 
@@ -118,11 +120,11 @@ def _is_slot(resource: str, cluster: Cluster) -> bool:
 def _advertised(baseline: Baseline) -> list[str]:
     """The slots on every node that it may use, less those named after another workload."""
     cluster, workload = baseline.play.cluster, baseline.play.controller.workload
-    nodes = [site.node for site in baseline.ground.sites]
+    nodes = [room.node for room in baseline.headroom.rooms]
     reserved = {name for owner, name in _own_names(cluster).items() if owner != workload.id}
     return sorted(
         name
-        for name in nodes[0].allocatable.keys() - reserved - baseline.ground.requests.keys()
+        for name in nodes[0].allocatable.keys() - reserved - baseline.headroom.requests.keys()
         if _is_slot(name, cluster) and all(name in node.allocatable for node in nodes)
     )
 
@@ -132,11 +134,11 @@ def _resource_to_size(baseline: Baseline) -> str:
     cluster, workload = baseline.play.cluster, baseline.play.controller.workload
     pods = (pod for pod in baseline.play.install.all_pods() if pod.workload != workload.id)
     of_others = {name for shape in {pod.shape for pod in pods} for name in shape.requests}
-    for name, count in baseline.ground.requests.items():
+    for name, count in baseline.headroom.requests.items():
         if count == 1 and _is_slot(name, cluster) and name not in of_others:
             return name
     name = _own_names(cluster)[workload.id]
-    while name in of_others or name in baseline.ground.requests:
+    while name in of_others or name in baseline.headroom.requests:
         name = name.replace("/", "/own-", 1)
     return name
 

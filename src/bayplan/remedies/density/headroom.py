@@ -15,7 +15,7 @@ from bayplan.simulation.scheduler.framework import Excluded
 from bayplan.simulation.scheduler.plugins.volume_binding import VolumesOutOfReach
 
 
-class Site(NamedTuple):
+class NodeRoom(NamedTuple):
     """A node that the workload may use."""
 
     node: Node
@@ -23,12 +23,12 @@ class Site(NamedTuple):
     """What other pods request there."""
     under_limit: int
     """How many of the workload's pods fit beside those without passing a limit."""
-    room: int
+    schedulable: int
     """How many the scheduler lets in, by the checks that the node's own pods decide."""
 
 
-class Ground(NamedTuple):
-    sites: list[Site]
+class Headroom(NamedTuple):
+    rooms: list[NodeRoom]
     requests: dict[str, int]
     """Of one pod."""
     others_stay: bool
@@ -49,7 +49,7 @@ def allowed_on(node: Node, resource: str, share: float) -> int:
     return int(capacity_of(node, resource) * Fraction(str(round(share, 9))))
 
 
-def survey(install: Install, controller: Controller, limits: Limits) -> Ground | None:
+def headroom_for(install: Install, controller: Controller, limits: Limits) -> Headroom | None:
     """None if the scheduler never sees its pods."""
     state = install.state
     with state.journal.trial():
@@ -63,14 +63,14 @@ def survey(install: Install, controller: Controller, limits: Limits) -> Ground |
                 usable &= ~check.nodes
         requests, room = cycle.incoming.shape.requests, room_by_node(cycle)
         rows = np.flatnonzero(usable).tolist()
-        sites = []
+        rooms = []
         for row in rows:
             node = state.nodes[row]
             others = {name: state.requested(name).item(row) for name in (CPU, MEMORY)}
             under = _under_limit(node, others, requests, limits)
-            sites.append(Site(node, others, under, room.item(row)))
+            rooms.append(NodeRoom(node, others, under, room.item(row)))
         stay = all(p.observed or p.only_node for row in rows for p in state.pods_on[row])
-    return Ground(sites, requests, stay)
+    return Headroom(rooms, requests, stay)
 
 
 def _under_limit(
