@@ -117,7 +117,7 @@ def test_the_id_picks_among_objects_on_one_line() -> None:
 def test_what_is_written_nowhere_cannot_be_edited() -> None:
     space = Workspace.open([saved(as_yaml(running()[0]))])
     assert space.data(Source("app.yaml", 1), "deployment/shop/web") is None
-    assert not space.is_writable(NOWHERE)
+    assert space.data(NOWHERE) is None
     with pytest.raises(EditError, match="daemonset/kube-system/aws-node is not written"):
         space.edited([Edit(NOWHERE, ("spec",), {}, "daemonset/kube-system/aws-node")])
 
@@ -152,7 +152,7 @@ def opened_without_a_file(way: str) -> Workspace:
 def test_input_that_is_no_file_of_the_users_gets_a_patch(way: str) -> None:
     space = changed(opened_without_a_file(way), ("spec", "replicas"), 3)
     assert workload(space).replicas == 3
-    assert not space.is_writable(workload(space).source)
+    assert space.files() == ()
     assert (space.diff(), space.write()) == ("", ())
     assert [patch.command for patch in space.patches()] == [
         """kubectl patch deployment/web -n default --type merge -p '{"spec":{"replicas":3}}'"""
@@ -163,7 +163,7 @@ def test_a_comment_that_credits_a_source_is_no_chart() -> None:
     space = Workspace.open(
         [saved("# Source: https://example.com/a.yaml\n" + as_yaml(deployment()))]
     )
-    assert space.is_writable(workload(space).source)
+    assert len(changed(space, ("spec", "replicas"), 3).files()) == 1
 
 
 @pytest.mark.parametrize("write", [json.dumps, as_yaml])

@@ -107,11 +107,6 @@ class Workspace:
                 found.append(Written(document.source, names_of(document, self._namespace).id, data))
         return found
 
-    def is_writable(self, source: Source, id: str | None = None) -> bool:
-        """Whether an edit there changes a file. If not, it makes a patch."""
-        place = self._find(source, id)
-        return place is not None and self._is_writable(place)
-
     def edited(self, edits: Iterable[Edit]) -> "Workspace":
         """With `edits` made in order. Raises EditError if one cannot be made faithfully."""
         wanted: dict[_Place, dict[str, Any]] = {}
