@@ -15,13 +15,18 @@ _OFFLINE = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--no-proxy-server",
 )
+MISSING = "no chromium is on PATH; on Debian: apt-get install chromium"
+
+
+def executable() -> str | None:
+    return next(filter(None, map(shutil.which, _NAMES)), None)
 
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    path = next(filter(None, map(shutil.which, _NAMES)), None)
+    path = executable()
     if path is None:
-        raise FileNotFoundError("no chromium is on PATH; on Debian: apt-get install chromium")
+        raise FileNotFoundError(MISSING)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=list(_OFFLINE))
         try:

@@ -3,11 +3,14 @@
 import pytest
 
 from bayplan.api.reporting import render
-from tests.conformance.browser.chromium import chromium
+from tests.conformance.browser.chromium import MISSING, chromium, executable
+from tests.conformance.prerequisites import skip_unless_strict
 
 
 @pytest.fixture(scope="module")
 def browser():
+    if executable() is None:
+        skip_unless_strict(MISSING)
     with chromium() as launched:
         yield launched
 

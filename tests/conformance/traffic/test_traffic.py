@@ -1,13 +1,13 @@
 """Random layouts: bayplan must hint as the real controller does, and route as kube-proxy does."""
 
 import functools
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
 import pytest
 
 from tests.conformance.control_plane import DEFAULT_VERSION, sample_size
+from tests.conformance.prerequisites import skip_unless_strict
 from tests.conformance.traffic import coverage, network_namespace, recorder, seeds
 from tests.conformance.traffic.comparison import mismatches
 from tests.conformance.traffic.recording import Recording
@@ -23,9 +23,7 @@ def hints() -> list[Recording]:
 @functools.cache
 def routes(version: str) -> list[Recording]:
     if reason := network_namespace.obstacle():
-        if os.environ.get("CI_STRICT") == "1":
-            pytest.fail(reason)
-        pytest.skip(reason)
+        skip_unless_strict(reason)
     return recorder.record_routes(version, SUITE.routes[version])
 
 
