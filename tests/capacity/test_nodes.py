@@ -7,7 +7,10 @@ import pytest
 
 import bayplan
 from bayplan.questions.capacity import nodes as sizing
+from bayplan.questions.capacity.trials import Trials
 from tests import builders as b
+
+MIRROR = "kubernetes.io/config.mirror"
 
 
 def group(name="pool", count=3, cpu=4, **fields):
@@ -263,3 +266,15 @@ def test_the_answer_holds_in_a_plan_and_nothing_packs_below_the_bound(seed):
     for x, y in itertools.product(range(most["x"] + 1), range(most["y"] + 1)):
         if x + y < answer.lower_bound:
             assert not packs([("x", cpus["x"])] * x + [("y", cpus["y"])] * y, pods)
+
+
+@pytest.mark.parametrize("goal", [{}, {"target_use": 0.5}])
+def test_growth_ends_where_use_only_creeps_towards_what_it_cannot_reach(goal, monkeypatch):
+    """Each node's daemon takes all but a sliver of the target, or one node is overfull for good."""
+    tried, run = [], Trials.run
+    monkeypatch.setattr(Trials, "run", lambda *a: tried.append(sum(a[1])) or run(*a))
+    overfull = b.running("stray", "a1", cpu="400", metadata={"annotations": {MIRROR: "x"}})
+
+    sized(*b.zoned("a1", "b1"), overfull, b.daemon_set(cpu="1999m"), b.deployment(cpu="2"), **goal)
+
+    assert 0 < max(tried) < 50

@@ -1,6 +1,7 @@
 """Grows the pools until more nodes help no further, and then shrinks them while nothing is lost."""
 
 from collections.abc import Callable, Sequence
+from math import ceil
 
 from bayplan.questions.capacity.fits import Fits
 from bayplan.questions.capacity.lower_bound import LowerBound
@@ -55,7 +56,11 @@ class Search:
     def _doubled(self, index: int, size: int) -> int:
         """By a node in each of its zones and racks at least, wherever the need is."""
         places = {(each.zone, each.rack) for each in self._pools[index].group.templates}
-        return min(size + max(size, len(places), 2), MOST_ADDED_NODES) if places else size
+        # A figure can go on creeping down for ever, as one overfull node's part in an average
+        # does. A node for each pod, twice over for a loss, is more than any real need.
+        ample = 2 * (self.present[index] + self._trials.pods + len(places))
+        most = min(ceil(ample / (self._trials.goal.use or 1)), MOST_ADDED_NODES)
+        return max(min(size + max(size, len(places), 2), most), size) if places else size
 
     def shrink(self, ample: Trial, bound: LowerBound) -> Trial:
         """First back within the groups' limits, then to their present sizes, and then below."""

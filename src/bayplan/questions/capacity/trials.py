@@ -43,7 +43,7 @@ class Trial(NamedTuple):
     use: list[tuple[float, float]]
     """By pool, of CPU and of memory."""
     excess: list[float]
-    """By pool, how far its use is above the target."""
+    """By pool, how far its use is above the target; with none, 1 if it is overfull."""
 
     @property
     def sizes(self) -> Sizes:
@@ -111,7 +111,7 @@ class Trials:
         state, sizes = self.stage.state, setup.sizes
         with self.on(setup) as missing:
             use = [self._use(pool, size) for pool, size in zip(self.pools, sizes, strict=True)]
-            excess = [max(round(max(each) - (self.goal.use or 1), 9), 0) for each in use]
+            excess = [self._excess(max(each)) for each in use]
             lacking = without_address(state.addresses())
             wanting = self.stage.could_use_nodes(zone_is_lost=False) if missing else set()
             trial = Trial(setup, missing, Counter(), {}, wanting, lacking, use, excess)
@@ -120,6 +120,10 @@ class Trials:
                     break
                 trial = self._after_losing(domain, rows, trial)
             return trial
+
+    def _excess(self, use: float) -> float:
+        """With no target, a pool that is a little less overfull is no better than before."""
+        return max(round(use - self.goal.use, 9), 0) if self.goal.use else float(use > 1)
 
     def losses(self) -> dict[str, list[int]]:
         """The rows of each domain, the fullest domain first, as the likeliest to fail."""
