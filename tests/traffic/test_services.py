@@ -55,6 +55,18 @@ def test_a_service_applied_over_a_dump_gets_new_hints(pods):
     assert answering(route(*NODES, *pods, before, CROSSED, after))["a1"] == ["a1"]
 
 
+@pytest.mark.parametrize(("replicas", "from_slices"), [(3, True), (4, False)])
+def test_a_pod_on_a_missing_node_does_not_set_the_slices_aside(replicas, from_slices):
+    owner = b.dumped(b.workload("ReplicaSet", "web", replicas))
+    pods = pods_on("a1", "b1", "gone", owner=owner)
+    slices = endpoint_slice(*(listed(f"web-{n}", on) for n, on in enumerate(("a1", "b1", "gone"))))
+
+    reply = route(*NODES, owner, *pods, service(), slices)
+
+    assert len(reply.endpoints) == replicas
+    assert ("gone" in answering(reply)["a1"]) == from_slices
+
+
 def test_v1beta1_slices_carry_their_places_in_topology():
     old = {"addresses": ["10.0.0.1"], "topology": {b.HOST: "b1", b.ZONE: "b"}}
 

@@ -102,13 +102,19 @@ class Subject:
             return False
         observed = Counter(pod.observed for shape in self.shapes for pod in shape.placed)
         changes = any(c.workload.template_changed or c.workload.scaled for c in self.owners)
-        outdated = changes or len(observed) > 1 or (self.service.routing_changed and observed)
-        return not outdated
+        # A pod on a Node that the input lacks is placed afresh, but is no new pod to the slices.
+        nodes = self.index.all_nodes.nodes
+        displaced = sum(bool(each.node) and each.node not in nodes for each in self._listed)
+        adds_pods = observed[True] and observed[False] > displaced
+        return not (changes or adds_pods or (self.service.routing_changed and observed))
 
     @cached_property
     def endpoints(self) -> Sequence[Endpoint]:
-        if not self.from_slices:
-            return endpoints_of(self.study.state, self.service)
+        return self._listed if self.from_slices else endpoints_of(self.study.state, self.service)
+
+    @cached_property
+    def _listed(self) -> list[Endpoint]:
+        """What the input's slices hold, of one address family."""
         slices = self.index.slices[self.service.id]
         present = {each.address_type for each in slices}
         family = next((each for each in _ADDRESS_TYPES if each in present), None)
