@@ -3,11 +3,13 @@
 import shutil
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
 
 import bayplan
+from bayplan.remedies.edits.edit import EditError
 from bayplan.remedies.nodes.boot_scripts import partition_script
 from tests import builders as b
 
@@ -184,6 +186,20 @@ def test_prefixes_that_cannot_fit_go_and_max_pods_comes_down_with_them():
     cure("subnet-exhausted", subnets=[f"10.0.{n}.0/28@{zone}" for n, zone in enumerate(ZONES)])
     assert "ENABLE_PREFIX_DELEGATION: 'false'" in saved()[0]["addons"][0]["configurationValues"]
     assert saved()[0]["managedNodeGroups"][0]["maxPodsPerNode"] == 29
+
+
+def test_a_remedy_that_fails_while_it_measures_is_listed_as_tried():
+    save(with_addon("{}", **LARGE_NODES), b.deployment(replicas=6))
+
+    def refuse(*_):
+        raise EditError("the text cannot take it")
+
+    with mock.patch("bayplan.remedies.nodes.warm_pools.setting", refuse):
+        reply = bayplan.fix("in.yaml", only="subnet-exhausted", runs=1, **SMALL_SUBNETS)
+
+    (attempt,) = reply.unfixed[0].tried
+    assert attempt.title == "smaller warm pools"
+    assert attempt.failed_because == "the change cannot be made: the text cannot take it"
 
 
 def test_the_add_ons_values_keep_their_own_form():

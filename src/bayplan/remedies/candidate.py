@@ -32,6 +32,8 @@ class Candidate(NamedTuple):
     trial_options: tuple[tuple[str, Any], ...] = ()
     """Arguments of `load` that stand for the steps while the candidate is checked. Such a
     candidate is offered, and never written."""
+    failed_because: str | None = None
+    """Set if the remedy could not work the change out. It is then only listed as tried."""
 
     @property
     def size(self) -> int:

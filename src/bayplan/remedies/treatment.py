@@ -45,8 +45,9 @@ class Selection:
     def treat(self, base: Trial, finding: Finding, *, only_choosable: bool) -> Treated:
         """`only_choosable` skips the candidates that would be held back even if they worked."""
         working: list[Checked] = []
-        tried: list[Attempt] = []
-        candidates = sorted(candidates_for(base.case(finding)), key=self._is_held_back)
+        found = candidates_for(base.case(finding))
+        tried = [Attempt(each.title, each.failed_because) for each in found if each.failed_because]
+        candidates = sorted((c for c in found if not c.failed_because), key=self._is_held_back)
         unchecked = list(filter(self._is_held_back, candidates)) if only_choosable else []
         for candidate in candidates[: len(candidates) - len(unchecked)]:
             for result in self._check(base, finding, candidate):

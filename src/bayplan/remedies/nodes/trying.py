@@ -1,7 +1,6 @@
 """What a candidate would do, for remedies that must measure before they can suggest."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import InputError
@@ -29,12 +28,14 @@ def survey_of(study: Study) -> Survey | None:
     return Survey(study.install, network) if network else None
 
 
-def where_possible(remedy: Remedy) -> Remedy:
-    """A remedy that edits or loads in order to measure has no more to offer once that fails."""
+def reporting_failure(remedy: Remedy, title: str) -> Remedy:
+    """A remedy that edits or loads in order to measure can fail before it has a candidate."""
 
     def candidates(case: Case) -> Iterator[Candidate]:
-        with suppress(EditError, InputError):
+        try:
             yield from remedy(case)
+        except (EditError, InputError) as error:
+            yield Candidate(title, (), "", failed_because=f"the change cannot be made: {error}")
 
     return candidates
 
