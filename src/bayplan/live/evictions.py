@@ -122,7 +122,8 @@ class LiveMove:
         if replacement["spec"].get("nodeName"):
             return f"the replacement {name} is not Ready"
         said = _condition(replacement, "PodScheduled").get("message", "").rstrip(".")
-        return f"the replacement {name} is still Pending" + f": {said}" * bool(said)
+        waiting = f"the replacement {name} is still Pending"
+        return f"{waiting}: {said}" if said else waiting
 
     def _list(self) -> None:
         listing = self.client.list(self._path, labelSelector=_as_query(self.selector))

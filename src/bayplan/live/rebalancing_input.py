@@ -26,7 +26,8 @@ def refuse_changes(live: Cluster, with_files: Cluster) -> None:
         if getattr(live, name) != getattr(with_files, name)
     ]
     before, after = ([(n.name, n.source) for n in each.nodes] for each in (live, with_files))
-    changed += ["nodes"] * (before != after)
+    if before != after:
+        changed.append("nodes")
     if changed:
         raise UsageError(
             f"--apply acts on the cluster as it runs, and the other input changes its {changed[0]}."

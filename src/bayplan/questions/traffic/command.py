@@ -81,13 +81,13 @@ def _clients(subject: Subject, caller: Controller | None) -> tuple[Clients, str]
         calls = calls_of(caller, subject)
         if not calls:
             raise UsageError(f"{caller.id} has no pod on a node to call from")
-        return Clients(
-            all_nodes.nodes.values(), calls
-        ), f"{counted(calls.total(), 'pod')} of {caller.id}"
+        who = f"{counted(calls.total(), 'pod')} of {caller.id}"
+        return Clients(all_nodes.nodes.values(), calls), who
     healthy = entry_nodes(subject, subject.policy, subject.endpoints, all_nodes)
     if healthy is not all_nodes:
         return healthy, f"a load balancer, through {counted(healthy.total, 'node')}"
-    return all_nodes, f"{'outside, through ' * subject.external}all nodes equally"
+    way = "outside, through " if subject.external else ""
+    return all_nodes, f"{way}all nodes equally"
 
 
 def _life(

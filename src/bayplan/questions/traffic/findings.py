@@ -66,8 +66,10 @@ def _unanswered_ports(subject: Subject) -> Iterator[Finding]:
 
 def _idle_settings(subject: Subject, now: Routed) -> Iterator[Finding]:
     keys = subject.policy.topology_keys
-    lost_region = REGION in keys and not any(each.region for each in now.endpoints)
-    if idle := never_carried(keys) + [REGION] * lost_region:
+    idle = never_carried(keys)
+    if REGION in keys and not any(each.region for each in now.endpoints):
+        idle.append(REGION)
+    if idle:
         text = (
             f"In topologyKeys, {listed(idle)} can never match: EndpointSlices carry only "
             "hostname, zone and, up to 1.20, region."

@@ -70,7 +70,9 @@ def nearest_mode(keys: Sequence[str], minor: int) -> Mode:
         return LOCAL
     if not {HOSTNAME, ZONE} & set(deciding):
         return DEFAULT
-    wanted = [SAME_NODE] * (HOSTNAME in deciding) + [SAME_ZONE, CLOSE, auto_for(minor)]
+    wanted = [SAME_ZONE, CLOSE, auto_for(minor)]
+    if HOSTNAME in deciding:
+        wanted.insert(0, SAME_NODE)
     if minor <= LAST_WITH_TOPOLOGY_KEYS:
         return wanted[0]
     return next((mode for mode in wanted if minor >= mode.since), AUTO)

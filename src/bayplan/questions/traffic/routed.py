@@ -109,7 +109,7 @@ class Routed:
 
 def _crossing(matrix: dict[str, dict[str, float]]) -> float | None:
     known = [
-        share * (zone != target)
+        share if zone != target else 0.0
         for zone, row in matrix.items()
         for target, share in row.items()
         if NO_ZONE not in (zone, target)

@@ -46,7 +46,8 @@ def _in_words(room: NodeRoom, more: dict[str, int], resource: str) -> str:
         f"{name}={n // _STEPS[name][0]}{_STEPS[name][1]}" for name, n in more.items()
     )
     size = describe_units(resource, capacity_of(node, resource))
-    words = f"of {size}{' CPUs' * (resource == CPU)}, give kubelet --system-reserved={amounts}"
+    unit = " CPUs" if resource == CPU else ""
+    words = f"of {size}{unit}, give kubelet --system-reserved={amounts}"
     if any(node.allocatable[name] < capacity_of(node, name) for name in more):
         words += ", plus whatever that flag has now"
     return words

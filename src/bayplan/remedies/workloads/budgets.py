@@ -30,7 +30,7 @@ def _candidates(case: Case, budget: PodDisruptionBudget) -> Iterator[Candidate]:
         # A lower minAvailable would be one line, and would block again after a scale-in.
         floor = (edit("minAvailable", REMOVE),) if budget.min_available else ()
         yield Candidate(
-            "maxUnavailable: 1" + ", in place of minAvailable" * bool(floor),
+            "maxUnavailable: 1, in place of minAvailable" if floor else "maxUnavailable: 1",
             (edit("maxUnavailable", 1), *floor),
             _price(count),
             weakens=count == 1,

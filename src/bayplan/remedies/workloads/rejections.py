@@ -85,7 +85,8 @@ def selector_or_labels(case: Case) -> Iterator[Candidate]:
         (_LABELS, of_labels, of_selector),
     ):
         edits = [_edit(case, (*path, right[0]), right[1])]
-        edits += [_edit(case, (*path, wrong[0]), REMOVE)] * (wrong[0] != right[0])
+        if wrong[0] != right[0]:
+            edits.append(_edit(case, (*path, wrong[0]), REMOVE))
         where = "its selector" if path is _SELECTOR else "its template's labels"
         yield Candidate(
             f"{'='.join(right)} in {where}, in place of {'='.join(wrong)}",

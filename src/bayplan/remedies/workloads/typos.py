@@ -89,8 +89,9 @@ def pod_selectors(case: Case) -> Iterator[Candidate]:
             # A spread evens out its own pods. An anti-affinity may mean some that are not shown.
             if not selector or _matches_none(selector, label_sets):
                 key = rule.get("topologyKey")
+                which = f"its rule over {key}" if key else "its rule"
                 yield Candidate(
-                    f"a labelSelector for its own pods, on its rule{f' over {key}' * bool(key)}",
+                    f"a labelSelector for its own pods, on {which}",
                     (manifest.set(where, own),),
                     _NOW_BINDS,
                     optional=bool(selector) and SPREAD not in path,

@@ -98,7 +98,7 @@ def workloads(plan: Plan) -> Element | None:
 def _workload_row(workload: WorkloadPlan) -> list[Child]:
     short = ".short" if workload.placed < workload.replicas else ""
     return [
-        el("span", el("code", workload.name), el("small", " assumed" * workload.assumed)),
+        el("span", el("code", workload.name), el("small", " assumed" if workload.assumed else "")),
         el(f"span{short}", f"{workload.placed:,} of {workload.replicas:,}"),
         f"{len(workload.nodes):,}",
         f"{max(workload.nodes.values(), default=0):,}",

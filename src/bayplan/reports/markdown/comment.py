@@ -94,7 +94,8 @@ def _folded_list(title: str, items: Sequence[str]) -> str:
 
 
 def _folded(title: str, body: str, *, is_open: bool = False) -> str:
-    return f"<details{' open' * is_open}><summary>{title}</summary>\n\n{body}\n\n</details>"
+    tag = "<details open>" if is_open else "<details>"
+    return f"{tag}<summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
 def _as_many_as_fit(texts: Iterable[str], room: int) -> list[str]:

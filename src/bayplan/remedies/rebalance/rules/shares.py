@@ -93,4 +93,5 @@ class Even(Goal):
         counts = self._counts()
         off = np.count_nonzero(self._band(counts.sum()).misses(counts))
         held = counts[self._usable]
-        return f"{held.min()} to {held.max()} pods a node" + f", {off} off their share" * bool(off)
+        span = f"{held.min()} to {held.max()} pods a node"
+        return f"{span}, {off} off their share" if off else span

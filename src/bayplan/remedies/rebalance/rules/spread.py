@@ -117,5 +117,5 @@ class Spread(Goal):
 
     def standing(self) -> str:
         lowest, highest = self._extremes(self._counts())
-        lacking = ", with fewer domains than minDomains" * self._lacks_domains
+        lacking = ", with fewer domains than minDomains" if self._lacks_domains else ""
         return f"skew {highest - lowest} ({lowest} to {highest} pods{lacking})"
