@@ -3,8 +3,6 @@
 from array import array
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
@@ -20,8 +18,10 @@ class Cell:
 
     __slots__ = ("best", "members", "representative", "successor", "tied")
 
-    def __init__(self, members: "array[int] | None" = None) -> None:
-        self.members = members or array("q")
+    def __init__(self, members: bytes | memoryview = b"") -> None:
+        """`members` are sorted 64-bit integers."""
+        self.members = array("q")
+        self.members.frombytes(members)
         self.successor: Cell | None = None
         """Where its nodes go once they have one more pod, if that sets them apart."""
         self.representative = -1
@@ -93,21 +93,18 @@ def partition(scores: Ints, traits: Iterable[Ints | Mask]) -> list[Cell]:
     count, highest = len(scores), scores.item(scores.argmax()) if len(scores) else -1
     if highest < 0:
         return []
-    member_bits = highest.bit_length() + _ROW_BITS
     keys, span = _combine(traits, count)
-    # The others stay negative, so they sort in front of the first cell.
-    ordered = np.maximum(scores, -1) << _ROW_BITS | _row_numbers(count)
-    if keys is not None:
-        ordered |= keys << member_bits
-    ordered.sort()
-    bounds = ordered.searchsorted(np.arange(span + 1) << member_bits).tolist()
-    members = array("q", (ordered & ((1 << member_bits) - 1)).tobytes())
-    return [Cell(members[start:end]) for start, end in pairwise(bounds) if start < end]
-
-
-@lru_cache(maxsize=4)
-def _row_numbers(count: int) -> Ints:
-    return np.arange(count)
+    # Each cell has a run of ranks, of which the first is for the nodes that are left out.
+    run = highest + 2
+    ranks = np.maximum(scores, -1) + (1 if keys is None else keys * run + 1)
+    # NumPy sorts 16 bits by radix, several times quicker, and a stable sort keeps rows in order.
+    ranks = ranks.astype(np.uint16 if span * run < 2**16 else np.int64)
+    rows = ranks.argsort(kind="stable")
+    edges = [edge for key in range(0, span * run, run) for edge in (key + 1, key + run)]
+    bounds = ranks.searchsorted(np.array(edges, ranks.dtype), sorter=rows).tolist()
+    members = (scores[rows] << _ROW_BITS | rows).data.cast("B")
+    extents = zip(bounds[::2], bounds[1::2], strict=True)
+    return [Cell(members[8 * start : 8 * end]) for start, end in extents if start < end]
 
 
 def _combine(traits: Iterable[Ints | Mask], count: int) -> tuple[Ints | None, int]:

@@ -1,15 +1,16 @@
 """A simulated pod is a light identity on top of a shape that all its siblings share."""
 
 from collections.abc import Hashable, Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
 
-from bayplan.model.frozen import Value
+from bayplan.model.frozen import FrozenDict, Value
 from bayplan.model.names import object_id
 from bayplan.model.network import POD_ENI
 from bayplan.model.pods import PodAffinityTerm, PodTemplate
-from bayplan.model.quantity import CPU, MEMORY, PODS, to_units
+from bayplan.model.quantity import CPU, MEMORY, PODS, Units, to_units
 from bayplan.model.selectors import LabelSelector
 from bayplan.simulation.arrays import LARGEST_AMOUNT
 from bayplan.simulation.release import Release
@@ -27,6 +28,8 @@ POOL_PODS = "pods that need a pool address"
 """The column of pods that are neither on the host's network nor on a branch ENI."""
 
 UNPLACED = -1
+
+_SIZE_FIELDS = ("containers", "init_containers", "requests", "overhead")
 
 TermKind = Literal["affinity", "anti-affinity"]
 
@@ -79,13 +82,10 @@ class Shape:
             self.own_terms = _resolve_terms(template, namespaces, unlabelled_too=True)
         self.host_ports = _host_ports(template, release)
 
-        self.requests = _in_units(pod_requests(template))
-        self.score_requests = _in_units(
-            pod_requests(template, stand_ins=STAND_INS, pod_level=False)
+        self.requests, self.score_requests, non_zero = _amounts(
+            PodTemplate(**{field: getattr(template, field) for field in _SIZE_FIELDS}),
+            release.sidecars_in_non_zero_requests,
         )
-        """What NodeResourcesFit's score takes the incoming pod to ask for."""
-        current = release.sidecars_in_non_zero_requests
-        non_zero = _in_units((non_zero_requests if current else older_non_zero_requests)(template))
         self.load = {
             **self.requests,
             **{column: non_zero.get(resource, 0) for resource, column in NON_ZERO.items()},
@@ -181,9 +181,19 @@ def _host_ports(template: PodTemplate, release: Release) -> tuple[HostPort, ...]
     )
 
 
-def _in_units(millis: Mapping[str, int]) -> dict[str, int]:
-    return {
-        resource: min(to_units(resource, amount), LARGEST_AMOUNT + 1)
+@lru_cache(maxsize=1024)
+def _amounts(size: PodTemplate, with_sidecars: bool) -> tuple[Units, Units, Units]:
+    """What it requests; what NodeResourcesFit's score takes it to; and what it adds to that."""
+    return (
+        _in_units(pod_requests(size)),
+        _in_units(pod_requests(size, stand_ins=STAND_INS, pod_level=False)),
+        _in_units((non_zero_requests if with_sidecars else older_non_zero_requests)(size)),
+    )
+
+
+def _in_units(millis: Mapping[str, int]) -> Units:
+    return FrozenDict(
+        (resource, min(to_units(resource, amount), LARGEST_AMOUNT + 1))
         for resource, amount in millis.items()
         if amount > 0
-    }
+    )
