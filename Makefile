@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # sample or full
 export CONFORMANCE ?= sample
 
-.PHONY: demo test conformance recordings lint bench
+.PHONY: demo test conformance installation recordings schemas lint bench
 
 demo: $(INSTALLED)
 	$(BIN)/bayplan plan examples/shop --fail-on never
@@ -22,19 +22,28 @@ recordings: $(INSTALLED)
 	$(BIN)/python -m tests.conformance.rollouts record
 	$(BIN)/python -m tests.conformance.traffic record
 
+installation:
+	PYTHON=$(PYTHON) scripts/check-installation
+
+schemas: $(INSTALLED)
+	scripts/write-schemas
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# An installed package has its byte code, so the checkout is timed with it too.
 bench: $(INSTALLED)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 # An existing environment is brought up to date in place, never made again.
-$(INSTALLED): requirements-dev.txt | $(BIN)/python
+$(INSTALLED): requirements-dev.txt pyproject.toml | $(BIN)/python
+	@echo "Installing bayplan and its development tools into .venv"
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt --editable .
 	touch $@

@@ -39,37 +39,43 @@ def test_a_full_cluster_is_one_finding_with_the_total_shortfall():
 def test_each_resource_that_runs_short_is_summed_over_all_the_pods():
     hog = b.deployment("hog", 2, cpu=3, memory="15Gi")
 
-    (finding,) = b.plan(*NODES, hog, *apps("a", cpu=2), *apps("b", cpu=1, memory="2Gi")).findings
+    (finding,) = b.plan(*NODES, hog, *apps("ac", cpu=2), *apps("b", cpu=1, memory="2Gi")).findings
 
-    assert "ask for 6 CPU" in finding.message
+    assert "ask for 10 CPU" in finding.message
     assert "ask for 4Gi of memory" in finding.message
 
 
 def test_nodes_at_their_pod_limit_are_one_finding():
-    (finding,) = b.plan(b.node("n1", has={"pods": 2}), *apps()).findings
+    (finding,) = b.plan(b.node("n1", has={"pods": 2}), *apps("abcd")).findings
 
-    assert finding.message.startswith("4 pods of 2 workloads stay Pending")
+    assert finding.message.startswith("6 pods of 3 workloads stay Pending")
     assert finding.message.endswith("Node n1 is at its limit on pods.")
     assert "raise max pods" in finding.fix
 
 
 def test_pods_held_back_by_a_stateful_set_count_towards_the_shortfall():
-    (finding,) = b.plan(*NODES, FILLER, *apps("a", cpu=1), b.stateful_set("db", 3, cpu=1)).findings
+    (finding,) = b.plan(*NODES, FILLER, *apps("ab", cpu=1), b.stateful_set("db", 3, cpu=1)).findings
 
-    assert "3 pods of 2 workloads stay Pending for lack of room, and hold back 2" in finding.message
-    assert "ask for 5 CPU" in finding.message
+    assert "5 pods of 3 workloads stay Pending for lack of room, and hold back 2" in finding.message
+    assert "ask for 7 CPU" in finding.message
 
 
 def test_a_pod_too_big_for_any_node_is_another_cause():
-    reply = b.plan(*NODES, FILLER, *apps("ab", cpu=1), b.deployment("huge", cpu=9))
+    reply = b.plan(*NODES, FILLER, *apps(cpu=1), b.deployment("huge", cpu=9))
 
-    assert [len(each.unfolded) for each in reply.findings] == [2, 1]
+    assert [len(each.unfolded) for each in reply.findings] == [3, 1]
+
+
+def test_two_workloads_keep_a_finding_each():
+    reply = b.plan(*NODES, FILLER, *apps("ab", cpu=1))
+
+    assert [each.object[-1] for each in reply.findings] == ["a", "b"]
 
 
 def test_each_full_pool_is_a_cause_of_its_own():
     in_a, in_b = (
         apps(names, cpu=1, nodeSelector={b.ZONE: zone})
-        for names, zone in (("pq", "a"), ("rs", "b"))
+        for names, zone in (("pqr", "a"), ("stu", "b"))
     )
 
     first, second = b.plan(*NODES, FILLER, *in_a, *in_b).findings

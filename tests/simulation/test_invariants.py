@@ -65,7 +65,8 @@ def test_the_tables_of_a_plan_agree_and_each_pending_workload_has_a_cause(seed):
     on_node = Counter(each.node for each in reply.pods if each.node)
     assert on_node == Counter({node.name: node.requested["pods"] for node in reply.nodes})
     assert len({each.pod for each in reply.pods}) == len(reply.pods)
-    reported = {each.object for each in reply.findings if each.code == "pending"}
+    parts = (part for finding in reply.findings for part in finding.unfolded)
+    reported = {each.object for each in parts if each.code == "pending"}
     assert reported == {each.name for each in reply.workloads if each.pending}
     for workload in reply.workloads:
         assert sum(workload.nodes.values()) == workload.placed

@@ -12,6 +12,9 @@ from bayplan.questions.fit.outcomes import Outcome
 from bayplan.questions.study import Study
 from bayplan.simulation.state.cluster_state import ClusterState
 
+_MOST_TOLD_APART = 2
+"""Two findings, each with its own line and the scheduler's words, still read better than a sum."""
+
 
 def once_for_full_nodes(findings: Sequence[Finding], study: Study) -> list[Finding]:
     """Workloads that contend for other nodes, such as those of another pool, are told apart."""
@@ -27,7 +30,11 @@ def once_for_full_nodes(findings: Sequence[Finding], study: Study) -> list[Findi
             groups.setdefault((full, group and group.name), []).append(finding)
         else:
             groups[finding] = [finding]
-    return [_summed(each, study) if len(each) > 1 else each[0] for each in groups.values()]
+    return [
+        finding
+        for parts in groups.values()
+        for finding in ([_summed(parts, study)] if len(parts) > _MOST_TOLD_APART else parts)
+    ]
 
 
 def _summed(parts: list[Finding], study: Study) -> Finding:
