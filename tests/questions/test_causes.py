@@ -199,6 +199,15 @@ TOPOLOGY = {
         "minDomains 3 and finds only 2 zones",
         "lower minDomains",
     ),
+    "a full domain of the user's own key": (
+        [
+            node("n1", labels={"z": "a"}),
+            node("n2", cpu=1, labels={"z": "b"}),
+            spreading(2, spread("z", "web"), cpu=2),
+        ],
+        "The value b of z counts as a domain with 0 pods",
+        "Make room for it in b",
+    ),
     "a full zone": (
         [*zoned("a1"), *zoned("b1", "b2", cpu=1), spreading(2, spread(ZONE, "web"), cpu=2)],
         "Zone b counts as a domain with 0 pods although its nodes are short of cpu",

@@ -59,17 +59,23 @@ def too_skewed(failure: Failure, check: TooSkewed, nodes: Mask) -> Cause:
     emptiest = check.domains_in_play[tally.counts[check.domains_in_play] == check.emptiest()]
     behind = np.isin(tally.codes, emptiest)
     names = listed((tally.domains.values[code] for code in emptiest), most=3)
-    subject = (
-        f"{word} {names} counts as a domain"
-        if len(emptiest) == 1
-        else (f"{word}s {names} count as domains")
-    )
+    subject = _counting_as_domains(constraint.topology_key, names, len(emptiest))
     text = (
         f"{subject} with {counted(int(check.emptiest()), 'pod')} although "
         f"{_why_closed(failure, behind, word, len(emptiest))}, and one more pod anywhere else "
         f"would exceed maxSkew {constraint.max_skew}"
     )
     return Cause(sentence(text), _spread_fix(failure, check, behind, names), rule, behind)
+
+
+def _counting_as_domains(key: str, names: str, count: int) -> str:
+    """It opens a sentence, where a key of the user's own would be given a capital."""
+    word = domain_word(key)
+    if word in ("node", "zone", "region", "rack", "partition"):
+        one, several = f"{word} {names}", f"{word}s {names}"
+    else:
+        one, several = f"the value {names} of {key}", f"the values {names} of {key}"
+    return f"{one} counts as a domain" if count == 1 else f"{several} count as domains"
 
 
 def _why_closed(failure: Failure, nodes: Mask, word: str, domains: int) -> str:
