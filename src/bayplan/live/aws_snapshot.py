@@ -8,6 +8,7 @@ from typing import Any
 from bayplan.inputs.aws import tags as tagging
 from bayplan.inputs.documents import dig
 from bayplan.inputs.merge.snapshots import Unlisted
+from bayplan.inputs.nodes.labels import EKSCTL_CLUSTER
 from bayplan.live import aws_snapshot_fields as fields
 from bayplan.live.client import Manifest
 from bayplan.live.ec2 import AwsClient, AwsDeniedError, AwsError, Record, instance_address
@@ -15,7 +16,6 @@ from bayplan.model.errors import ClusterError
 
 _PAGE = 1000
 _SCALING_PAGE = 100
-_CLUSTER_LABEL = "alpha.eksctl.io/cluster-name"
 
 
 @dataclass
@@ -33,7 +33,7 @@ def describe_cluster(
     for node in nodes:
         if address := instance_address(dig(node, "spec", "providerID")):
             by_region.setdefault(address.region, set()).add(address.id)
-            clusters.add(dig(node, "metadata", "labels", _CLUSTER_LABEL) or "")
+            clusters.add(dig(node, "metadata", "labels", EKSCTL_CLUSTER) or "")
     if not by_region:
         raise ClusterError(
             "no node's spec.providerID names an EC2 instance, so there is nothing to ask AWS.\n"

@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from bayplan.inputs.nodes.zones import aws_region_of
 from bayplan.model.errors import ClusterError, UsageError
 from bayplan.model.frozen import Value
 
@@ -30,7 +31,6 @@ _BAD_CREDENTIALS = (
 # A Fargate node's id has a task and a host name after the zone, so it does not match.
 _PROVIDER_ID = re.compile(r"aws://[^/]*/(?:(?P<zone>[^/]*)/)?(?P<id>i-[0-9a-zA-Z]{1,64})")
 # us-west-2a, us-gov-east-1b, and local zones such as us-west-2-lax-1a.
-_REGION = re.compile(r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+")
 
 
 class AwsError(ClusterError):
@@ -54,12 +54,7 @@ class InstanceAddress(Value, frozen=True):
 def instance_address(provider_id: str | None) -> InstanceAddress | None:
     """From `aws:///us-west-2a/i-0123`. None for a node that is no EC2 instance."""
     match = _PROVIDER_ID.fullmatch(provider_id or "")
-    return InstanceAddress(match["id"], region_of(match["zone"])) if match else None
-
-
-def region_of(zone: str | None) -> str | None:
-    match = _REGION.match(zone or "")
-    return match[0] if match else None
+    return InstanceAddress(match["id"], aws_region_of(match["zone"])) if match else None
 
 
 def require_boto3() -> Any:

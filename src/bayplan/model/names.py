@@ -10,6 +10,7 @@ LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone"
 LEGACY_REGION = "failure-domain.beta.kubernetes.io/region"
 EBS_ZONE = "topology.ebs.csi.aws.com/zone"
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
+CONTROL_PLANE_ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 PLACEMENT_GROUP_KEYS = ("placement/group-name", "karpenter.k8s.aws/placement-group-id")
 PARTITION_KEYS = ("placement/partition", "karpenter.k8s.aws/placement-group-partition")
 

@@ -14,7 +14,7 @@ from bayplan.remedies.candidate import Candidate
 from bayplan.remedies.catalog import REMEDIES, candidates_for
 from bayplan.remedies.overload import comparison_of
 from bayplan.remedies.treatment import Checked, Selection, gravity
-from bayplan.remedies.trial import Trial, cured, identity
+from bayplan.remedies.trial import Trial, cured, fault_key
 from bayplan.remedies.workloads import applying
 
 MOST_ONE_BY_ONE = 6
@@ -37,7 +37,7 @@ class Fixer:
     ) -> None:
         self._start = self._now = start
         self._only = only
-        self._known = set(map(identity, known))
+        self._known = set(map(fault_key, known))
         self._progress = progress
         pods = sum(each.replicas for each in start.plan.workloads)
         self._is_small = pods <= MOST_PODS_FOR_ALTERNATIVES and len(self._open()) <= MOST_ONE_BY_ONE
@@ -49,7 +49,7 @@ class Fixer:
         return sorted(filter(self._is_wanted, self._not_known()), key=gravity)
 
     def _not_known(self) -> list[Finding]:
-        return [each for each in self._now.findings if identity(each) not in self._known]
+        return [each for each in self._now.findings if fault_key(each) not in self._known]
 
     def _is_wanted(self, finding: Finding) -> bool:
         if finding.severity == "note" and finding.code not in _NOTES_WORTH_FIXING:
@@ -98,8 +98,8 @@ class Fixer:
 
     def _again_with_nodes_first(self, unfixed: list[Treatment]) -> list[Treatment]:
         """Nodes that one finding needs may cure an earlier one too, and spare its change."""
-        growing = {identity(each.finding) for each in self._fixed[1:] if _added_nodes([each])}
-        growing &= set(map(identity, self._start.faults))
+        growing = {fault_key(each.finding) for each in self._fixed[1:] if _added_nodes([each])}
+        growing &= set(map(fault_key, self._start.faults))
         if not (growing and self._is_small):
             return unfixed
         now, fixed = self._now, self._fixed
@@ -122,7 +122,7 @@ class Fixer:
                 return [failed[each] for each in findings]
             # After a change, what has failed before comes last: it will most likely fail again.
             waiting.sort(
-                key=lambda each: (identity(each) not in first, identity(each) in failed_before)
+                key=lambda each: (fault_key(each) not in first, fault_key(each) in failed_before)
             )
             for finding in waiting:
                 self._progress("checking changes", len(failed), len(findings))
@@ -135,7 +135,7 @@ class Fixer:
                     self._now, failed = trial, {}
                     break
                 failed[finding] = treatment
-                failed_before.add(identity(finding))
+                failed_before.add(fault_key(finding))
 
     def _treat_together(self) -> bool:
         """Makes the smallest change for many findings at once, less those that fail the check."""

@@ -8,7 +8,7 @@ from bayplan.model.findings import Finding
 from bayplan.model.fix_results import Attempt, Option, Treatment
 from bayplan.remedies.candidate import Candidate
 from bayplan.remedies.catalog import candidates_for
-from bayplan.remedies.trial import Trial, cured, identity
+from bayplan.remedies.trial import Trial, cured, fault_key
 from bayplan.remedies.workloads import applying
 
 _IDLE = ("idle-rule", "unknown-domain", "ignored-setting")
@@ -179,7 +179,7 @@ def _side_effects(finding: Finding, checked: Checked) -> tuple[int, bool, bool, 
 
 
 def _leaves_a_note(finding: Finding, checked: Checked) -> bool:
-    return any(identity(each) == identity(finding) for each in checked.trial.findings)
+    return any(fault_key(each) == fault_key(finding) for each in checked.trial.findings)
 
 
 def _when_applied(finding: Finding, checked: Checked) -> str | None:

@@ -65,18 +65,18 @@ class Trial:
     def has(self, finding: Finding) -> bool:
         """A warning that is left as a note counts as gone: only an unlucky order shows it."""
         floor = SEVERITIES.index(max(finding.severity, "warning", key=SEVERITIES.index))
-        key = identity(finding)
+        key = fault_key(finding)
         return any(
-            identity(f) == key and SEVERITIES.index(f.severity) <= floor for f in self.findings
+            fault_key(f) == key and SEVERITIES.index(f.severity) <= floor for f in self.findings
         )
 
     def new_since(self, before: "Trial") -> list[Finding]:
         """Faults that it lacked, or had only in a milder form."""
-        known = {(identity(each), each.severity) for each in before.faults}
+        known = {(fault_key(each), each.severity) for each in before.faults}
         return [
             each
             for each in self.faults
-            if not {(identity(each), each.severity), (identity(each), "error")} & known
+            if not {(fault_key(each), each.severity), (fault_key(each), "error")} & known
         ]
 
     def harm_since(self, before: "Trial") -> str | None:
@@ -91,7 +91,8 @@ class Trial:
         return None
 
 
-def identity(finding: Finding) -> tuple[str, ...]:
+def fault_key(finding: Finding) -> tuple[str, ...]:
+    """Pairs findings across trials. A baseline's `identity` is looser, to last across commits."""
     cause = finding.message if finding.code in _ONE_FOR_EACH_CAUSE else ""
     return (finding.code, finding.object, cause)
 

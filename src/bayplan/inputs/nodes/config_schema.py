@@ -11,11 +11,10 @@ from bayplan.inputs.nodes.config import API_VERSION
 from bayplan.inputs.nodes.eks import AMI_FAMILIES
 from bayplan.inputs.nodes.kubelet import EVICTION_SIGNALS, RESERVABLE
 from bayplan.inputs.nodes.spec import STANDARD_RESOURCES
-from bayplan.model.nodes import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE
+from bayplan.model.nodes import TAINT_EFFECTS
 
 Schema = dict[str, Any]
 
-_EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
 _WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DOMAIN = "[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 _KEY = f"({_DOMAIN}/)?{_WORD}"
@@ -90,12 +89,12 @@ _RESOURCES = _map(
     STANDARD_RESOURCES,
 )
 
-_TAINT_AS_TEXT = _text(f"{_KEY}(=({_WORD})?)?:({'|'.join(_EFFECTS)})")
+_TAINT_AS_TEXT = _text(f"{_KEY}(=({_WORD})?)?:({'|'.join(TAINT_EFFECTS)})")
 _TAINT = _record(
     *("key", "effect"),
     key=(_text(_KEY), "Written as a label's key."),
     value=(_LABEL_VALUE, "Written as a label's value."),
-    effect=(_choice(*_EFFECTS), "What it does to pods that do not tolerate it."),
+    effect=(_choice(*TAINT_EFFECTS), "What it does to pods that do not tolerate it."),
 )
 
 _GROUP = _record(

@@ -12,7 +12,7 @@ from bayplan.model.names import (
     REGION,
     ZONE,
 )
-from bayplan.model.nodes import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
+from bayplan.model.nodes import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, TAINT_EFFECTS, Taint
 
 EKS_GROUP = "eks.amazonaws.com/nodegroup"
 EKS_CAPACITY_TYPE = "eks.amazonaws.com/capacityType"
@@ -29,7 +29,6 @@ RESERVED_PREFIX_HINT = "Use a prefix outside kubernetes.io and k8s.io, or node.k
 
 _LEGACY_OS = "beta.kubernetes.io/os"
 _LEGACY_ARCH = "beta.kubernetes.io/arch"
-_EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
 _OPEN_TO_KUBELET = frozenset(
     {HOSTNAME, OS, ARCH, ZONE, REGION, LEGACY_ZONE, LEGACY_REGION}
     | {_LEGACY_OS, _LEGACY_ARCH, LEGACY_INSTANCE_TYPE}
@@ -58,7 +57,7 @@ def label_problem(key: str, value: str) -> str | None:
 
 
 def taint_problem(taint: Taint) -> str | None:
-    if taint.effect not in _EFFECTS:
+    if taint.effect not in TAINT_EFFECTS:
         return f"its effect must be {NO_SCHEDULE}, {PREFER_NO_SCHEDULE} or {NO_EXECUTE}"
     return label_problem(taint.key, taint.value)
 

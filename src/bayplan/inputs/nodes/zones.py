@@ -21,8 +21,8 @@ _ZONE_LETTERS = {"ap-northeast-1": "acd", "ca-central-1": "abd", "us-west-1": "a
 _COMPASS = re.compile("north|south|east|west|central")
 
 
-def aws_region_of(zone: str) -> str | None:
-    found = _AWS_REGION.match(zone)
+def aws_region_of(zone: str | None) -> str | None:
+    found = _AWS_REGION.match(zone or "")
     return found[0] if found else None
 
 

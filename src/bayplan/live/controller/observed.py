@@ -4,10 +4,11 @@ from collections import Counter
 
 import msgspec
 
+from bayplan.inputs.nodes.zones import aws_region_of
 from bayplan.inputs.objects.amounts import read_units
 from bayplan.inputs.objects.templates import PodSpec, read_template
 from bayplan.live.client import Client, Manifest
-from bayplan.live.ec2 import InstanceAddress, instance_address, region_of
+from bayplan.live.ec2 import InstanceAddress, instance_address
 from bayplan.model.frozen import EMPTY, FrozenDict, Value
 from bayplan.model.names import REGION, SLOTS_ANNOTATION
 from bayplan.model.nodes import Node, Taint
@@ -56,7 +57,7 @@ def _machine(node: Node, boot: str) -> Machine | None:
     address = instance_address(node.provider_id)
     if address is None:
         return None
-    region = address.region or region_of(node.labels.get(REGION)) or region_of(node.zone)
+    region = address.region or aws_region_of(node.labels.get(REGION)) or aws_region_of(node.zone)
     return Machine(InstanceAddress(address.id, region), boot)
 
 

@@ -22,7 +22,7 @@ from bayplan.simulation.cni.host import Host
 from bayplan.simulation.cni.node_agent import Need, most_pods_served, settled
 from bayplan.simulation.cni.pool import Pool
 
-_OVERRIDDEN = ("WARM_ENI_TARGET", "WARM_PREFIX_TARGET")
+OVERRIDDEN_BY_IP_TARGETS = ("WARM_ENI_TARGET", "WARM_PREFIX_TARGET")
 
 
 def deciding_variables(cni: CniSettings) -> dict[str, str]:
@@ -164,7 +164,11 @@ def tune(survey: Survey) -> Tuning | None:
     if best is None:
         return Tuning(present, None, leanest, None, None, None)
     proposed, changes = tuner.trial(best), _changes(network, best)
-    kept = {name: each for name, each in network.variables.items() if name not in _OVERRIDDEN}
+    kept = {
+        name: each
+        for name, each in network.variables.items()
+        if name not in OVERRIDDEN_BY_IP_TARGETS
+    }
     # What `--cni` set is in no file, so the cluster does not have it yet.
     unwritten = {name: each.value for name, each in kept.items() if not each.source.file}
     assignments = shlex.join(f"{name}={value}" for name, value in (unwritten | changes).items())

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bayplan.model.cluster import Cluster
 from bayplan.model.frozen import EMPTY
-from bayplan.model.names import INSTANCE_TYPE, ZONE
+from bayplan.model.names import CONTROL_PLANE_ROLES, INSTANCE_TYPE, ZONE
 from bayplan.model.nodes import Node, NodeGroup, Taint
 from bayplan.model.quantity import CPU, GI, MEMORY, describe_units, is_extended
 from bayplan.questions.capacity.ceilings import most_nodes
@@ -18,7 +18,6 @@ from bayplan.questions.capacity.stage import Stage
 from bayplan.simulation.growth import further_nodes, new_node
 from bayplan.simulation.scheduler.plugins.node_affinity import selected
 
-_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _NAMES_A_GROUP = re.compile(r"^node-role\.|(pool|node-?group|role)$|(^|/)group$")
 _OF_A_PLACE = re.compile(r"zone|region|rack|partition|hostname")
 
@@ -110,7 +109,9 @@ def _pool(
 ) -> Pool:
     """`taken` counts the zones that earlier pools start in, so that small pools start apart."""
     nodes = [replace(node, group=group.name) for node in nodes]
-    stay = [n for n in nodes if n.name in pinned or not n.labels.keys().isdisjoint(_CONTROL_PLANE)]
+    stay = [
+        n for n in nodes if n.name in pinned or not n.labels.keys().isdisjoint(CONTROL_PLANE_ROLES)
+    ]
     staying = {node.name for node in stay}
     free = [node for node in nodes if node.name not in staying]
     usable = [node for node in free if node.ready and not node.unschedulable]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bayplan.model.findings import Finding
+from bayplan.model.names import OS
 from bayplan.model.selectors import Requirement
 from bayplan.model.spelling import listed
 from bayplan.questions.fit.outcomes import Outcome
@@ -10,13 +11,11 @@ from bayplan.questions.rules.known import Known
 from bayplan.simulation.arrays import Mask
 from bayplan.simulation.scheduler.plugins.node_affinity import selected
 
-_OS = "kubernetes.io/os"
-
 
 def unpinned_systems(known: Known) -> Iterator[Finding]:
     """One finding for all such workloads, since one taint mends them all."""
     nodes = known.study.state.nodes
-    windows = nodes.meeting([Requirement(_OS, "In", ("windows",))])
+    windows = nodes.meeting([Requirement(OS, "In", ("windows",))])
     if not windows.any():
         return
     outcomes = known.study.outcomes.values()
@@ -26,7 +25,7 @@ def unpinned_systems(known: Known) -> Iterator[Finding]:
             f"Pods of {listed(each.id for each in strays)} land on Windows nodes and could as well "
             "land on Linux ones. An image starts only on the system that it was built for."
         )
-        fix = f"Add a nodeSelector for {_OS}, or taint the Windows nodes."
+        fix = f"Add a nodeSelector for {OS}, or taint the Windows nodes."
         yield Finding.at(
             strays[0].source, "warning", "mixed-os", strays[0].id, text, fix
         ).summing_up(

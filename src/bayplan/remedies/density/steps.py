@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from bayplan.inputs.nodes.config import API_VERSION
+from bayplan.inputs.nodes.labels import EKS_GROUP, EKSCTL_GROUP
 from bayplan.inputs.nodes.slots import SlotRule
 from bayplan.model.density_results import Step
 from bayplan.model.names import HOSTNAME, INSTANCE_TYPE
@@ -22,7 +23,7 @@ from bayplan.simulation.scheduler.plugins.node_affinity import selected
 
 _MOST_LINES = 12
 _NAMES_IN_A_LINE = 50
-_GROUP_LABELS = ("eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name")
+_GROUP_LABELS = (EKS_GROUP, EKSCTL_GROUP)
 
 
 def steps_for(slots: Slots, workload: Workload, container: str) -> Iterator[Step]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
+from bayplan.inputs.network.variables import PREFIXES
 from bayplan.model.network import Network
 from bayplan.model.quantity import PODS
 from bayplan.model.spelling import listed
@@ -14,7 +15,6 @@ from bayplan.remedies.nodes.trying import combined, study_after, survey_of
 from bayplan.remedies.nodes.variables import Variables, setting
 from bayplan.simulation.cni.node_agent import most_pods_served
 
-PREFIXES = "ENABLE_PREFIX_DELEGATION"
 PREFIX_PRICE = (
     "Nodes take addresses 16 at a time, so subnets need whole /28 blocks free, and nodes that are "
     "running should be replaced."

@@ -3,22 +3,17 @@
 import re
 from collections.abc import Iterator
 
+from bayplan.inputs.network.variables import PREFIXES
 from bayplan.model.address_results import Trial
 from bayplan.model.network import AWS_NODE, Network
 from bayplan.model.spelling import counted
-from bayplan.questions.addresses.tuning import tune
+from bayplan.questions.addresses.tuning import OVERRIDDEN_BY_IP_TARGETS, tune
 from bayplan.remedies.candidate import Candidate, Case
-from bayplan.remedies.nodes.max_pods import (
-    PREFIX_PRICE,
-    PREFIXES,
-    matched_to_the_cni,
-    with_prefixes,
-)
+from bayplan.remedies.nodes.max_pods import PREFIX_PRICE, matched_to_the_cni, with_prefixes
 from bayplan.remedies.nodes.trying import combined, study_after, survey_of
 from bayplan.remedies.nodes.variables import Variables, setting
 
 _WARM, _MINIMUM = "WARM_IP_TARGET", "MINIMUM_IP_TARGET"
-_OVERRIDDEN = ("WARM_ENI_TARGET", "WARM_PREFIX_TARGET")
 _RESTART = "aws-node restarts on every node."
 
 
@@ -59,7 +54,8 @@ def _changes(network: Network, present: Trial, wanted: Trial) -> Variables:
         if wanted.settings.get(name) != present.settings.get(name)
     }
     # Left in place, these would be reported as idle.
-    return changes and changes | {name: None for name in _OVERRIDDEN if name in network.variables}
+    idle = [name for name in OVERRIDDEN_BY_IP_TARGETS if name in network.variables]
+    return changes | dict.fromkeys(idle) if changes else {}
 
 
 def _price(present: Trial, wanted: Trial) -> str:

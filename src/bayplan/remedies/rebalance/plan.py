@@ -11,6 +11,7 @@ from bayplan.model.quantity import CPU, MEMORY
 from bayplan.model.rebalance_results import Imbalance, Move, Rebalance
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.limits import limits_for
+from bayplan.questions.rollout.subjects import SCALABLE
 from bayplan.questions.study import Progress, Study, in_order, is_complete
 from bayplan.questions.targets import not_found, parse_target
 from bayplan.remedies.rebalance import remainder
@@ -26,7 +27,6 @@ from bayplan.simulation.controllers.base import Controller
 
 _ALTERNATIVES_SHOWN = 8
 _SAMPLED_ABOVE_NODES = 100
-_EVENED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout")
 
 _CONDITION = (
     "Pods move one at a time, each replacement is like the pod that it replaces and becomes Ready, "
@@ -120,7 +120,7 @@ def _controller(study: Study, text: str, namespace: str) -> Controller:
     found = next((each for each in controllers if each.id == target.id), None)
     if found is None:
         raise not_found(target, (each.id for each in controllers))
-    if found.workload.kind not in _EVENED:
+    if found.workload.kind not in SCALABLE:
         raise UsageError(
             f"{found.id} cannot be evened out, since the pods of a {found.workload.kind} are never "
             "moved; give a Deployment or a StatefulSet"

@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bayplan.model.names import ZONE
+from bayplan.model.names import CONTROL_PLANE_ROLES, ZONE
 from bayplan.model.nodes import Node
 from bayplan.model.quantity import CPU
 from bayplan.model.routing import Endpoint
 from bayplan.simulation.routing.policy import Policy
 
-_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _OVERLOAD = 1.2
 
 
@@ -40,7 +39,7 @@ class ZoneShares:
     """Each zone's part of the CPU of the nodes that the controller counts."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
-        counted = [n for n in nodes if n.ready and n.labels.keys().isdisjoint(_CONTROL_PLANE)]
+        counted = [n for n in nodes if n.ready and n.labels.keys().isdisjoint(CONTROL_PLANE_ROLES)]
         self.without_zone = [node.name for node in counted if not node.labels.get(ZONE)]
         self.without_cpu = [node.name for node in counted if not node.allocatable.get(CPU)]
         cpu: Counter[str] = Counter()
