@@ -152,9 +152,9 @@ def test_missing_settings_are_named(aws, monkeypatch):
         eks.call("ListNodegroups", clusterName="shop")
 
 
-def test_without_boto3_the_extra_is_named(monkeypatch):
+def test_without_boto3_the_message_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
-    with pytest.raises(UsageError, match=r"bayplan\[aws\]"):
+    with pytest.raises(UsageError, match="pip install boto3, or pipx inject bayplan boto3"):
         AwsClient("ec2", REGION)
 
 
