@@ -22,6 +22,17 @@ def nearest_label_key(key: str, candidates: Iterable[str]) -> str | None:
     return nearest(key, (each for each in keys if each.rpartition("/")[2] == near_name))
 
 
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves names and units in the rest as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def domain_word(key: str) -> str:
+    """`zone` for topology.kubernetes.io/zone, `node` for the hostname."""
+    name = key.rpartition("/")[2]
+    return "node" if name == "hostname" else name
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 pod`, `1,500 pods`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

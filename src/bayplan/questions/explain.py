@@ -10,7 +10,8 @@ from bayplan.model.findings import Finding
 from bayplan.model.results import Explanation, NodeVerdict, Preemption
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.fit.causes import Cause, cause_of, cause_of_bypass, cause_of_forbidden
-from bayplan.questions.study import Study, in_order, is_complete
+from bayplan.questions.replies import common_fields
+from bayplan.questions.study import Study
 from bayplan.questions.targets import Target, not_found, parse_target
 from bayplan.simulation.admission.policies import Forbidden
 from bayplan.simulation.controllers.base import Controller
@@ -44,10 +45,7 @@ def explain(cluster: Cluster, target_text: str, *, namespace: str, seed: int) ->
     pod, moment, node = _subject(target, study.install)
     judgement = _judge(pod, study.install)
     return Explanation(
-        complete=is_complete(findings),
-        kubernetes_version=str(study.state.release.version),
-        assumptions=assumptions,
-        findings=in_order(findings),
+        **common_fields(study.state, findings, assumptions),
         pod=target.id if isinstance(pod, Forbidden) else pod.id,
         moment=moment,
         node=node,

@@ -126,7 +126,7 @@ def assumed_tenants(
     if hosts := _control_plane_hosts(vpc, own, sized):
         tenants.update(dict.fromkeys(hosts, _CONTROL_PLANE_ENIS_A_ZONE))
         names = listed(each.name for each in hosts)
-        where = f"{'each of ' * (len(hosts) > 1)}{names}"
+        where = f"each of {names}" if len(hosts) > 1 else names
         taken.append(f"The control plane holds {_CONTROL_PLANE_ENIS_A_ZONE} addresses in {where}.")
     gateways = {"Disable": 0, "HighlyAvailable": len(own)}.get(vpc["nat"]["gateway"].script(), 1)
     public = [each for each in own if not each.private][:gateways] if creates_vpc(eksctl) else []

@@ -11,7 +11,7 @@ from bayplan.model.findings import Finding, Severity
 from bayplan.model.instance_types import InstanceType
 from bayplan.model.network import AWS_NODE
 from bayplan.model.nodes import Node
-from bayplan.model.spelling import counted, listed
+from bayplan.model.spelling import capitalized, counted, listed
 from bayplan.questions.addresses.survey import LEAST_HOST_NETWORK_PODS, Survey
 from bayplan.simulation.cni.host import Host
 from bayplan.simulation.cni.node_agent import most_pods_served
@@ -112,7 +112,7 @@ def _ceiling(limit: _Limit, alike: list[_Capped], survey: Survey) -> Finding:
     lower = f"set max pods to {served + limit.max_pods - room}" if served else None
     fix = ", or ".join(filter(None, (limit.cure, lower))) or "Use a type with more ENIs"
     node = alike[0].node
-    fix = f"{fix[0].upper()}{fix[1:]}."
+    fix = f"{capitalized(fix)}."
     return Finding.at(node.source, severity, _NO_ADDRESS, _owner(node), text, fix)
 
 

@@ -12,7 +12,8 @@ from bayplan.questions.addresses import ceilings, tables, traps, tuning
 from bayplan.questions.addresses.subnet_findings import SubnetCheck
 from bayplan.questions.addresses.survey import Survey
 from bayplan.questions.fit import findings as fit
-from bayplan.questions.study import Study, Verdict, in_order, is_complete, status_of
+from bayplan.questions.replies import common_fields
+from bayplan.questions.study import Study, Verdict, is_complete, status_of
 
 TRAPS: tuple[Callable[[Survey], Iterable[Finding]], ...] = (
     ceilings.beyond_max_pods,
@@ -94,16 +95,14 @@ def ips(cluster: Cluster, *, pods: int | None, steps: bool, tune: bool, seed: in
     unplaced = sum(len(outcome.pending) for outcome in study.outcomes.values())
     about_pending = [f"No address is counted for {counted(unplaced, 'Pending pod')}."]
     tuned = tuning.tune(survey) if survey and tune else None
+    assumptions = (
+        *(study.assumptions() if pods is None else ()),
+        *verdict.assumptions,
+        *(about_pending if unplaced and survey and pods is None else ()),
+        *(["There is no warm pool to tune."] if tune and tuned is None else ()),
+    )
     return Addresses(
-        complete=is_complete(findings),
-        kubernetes_version=str(study.state.release.version),
-        assumptions=(
-            *(study.assumptions() if pods is None else ()),
-            *verdict.assumptions,
-            *(about_pending if unplaced and survey and pods is None else ()),
-            *(["There is no warm pool to tune."] if tune and tuned is None else ()),
-        ),
-        findings=in_order(findings),
+        **common_fields(study.state, findings, assumptions),
         cluster=cluster.name,
         answer=Answer("addresses", verdict.status, verdict.summary),
         settings=tuning.deciding_variables(cluster.network.cni) if cluster.network else {},

@@ -9,11 +9,10 @@ from bayplan.questions.capacity.stage import UNOWNED, Stage
 from bayplan.questions.capacity.stops import refusal
 from bayplan.questions.capacity.trials import Trial, Trials
 from bayplan.questions.fit.causes import cause_of
+from bayplan.questions.fit.findings import UNMODELLED_BYPASSES
 from bayplan.questions.outage.recovery import why_missing
 from bayplan.simulation.scheduler.failure import Failure
 from bayplan.simulation.state.pods import UNPLACED
-
-_UNMODELLED_BYPASSES = ("other-scheduler", "resource-claims")
 
 
 def leftovers(trials: Trials, chosen: Trial) -> Iterator[Finding]:
@@ -54,7 +53,7 @@ def _unplaceable(stage: Stage, owner: str, count: int) -> Finding | None:
     if workload.assumed or stop is None:
         return None
     bypass = next(map(stage.install.scheduler.bypass, controller.pending), None)
-    if bypass and bypass.cause in _UNMODELLED_BYPASSES:
+    if bypass and bypass.cause in UNMODELLED_BYPASSES:
         text = f"{counted(count, 'pod')} not counted. {stop.cause}"
         return Finding.at(workload.source, "warning", NOT_MODELLED, owner, text, stop.fix)
     code = "pending"

@@ -20,7 +20,8 @@ from bayplan.questions.capacity.pools import Pool, pools_of, size_in_words
 from bayplan.questions.capacity.search import Search
 from bayplan.questions.capacity.stage import Stage
 from bayplan.questions.capacity.trials import Trial, Trials
-from bayplan.questions.study import Progress, in_order, is_complete
+from bayplan.questions.replies import common_fields
+from bayplan.questions.study import Progress
 from bayplan.simulation.autoscaler import Autoscaler
 
 PLACEMENTS = 1_000_000
@@ -64,10 +65,7 @@ def fewest_nodes(
         assumed = list(engine_assumptions(stage.install))
     assumed += _assumptions(trials, answer, chosen)
     return Capacity(
-        complete=is_complete(findings),
-        kubernetes_version=str(stage.state.release.version),
-        assumptions=(*cluster.assumptions, *assumed),
-        findings=in_order(findings),
+        **common_fields(stage.state, findings, (*cluster.assumptions, *assumed)),
         nodes=answer,
     )
 

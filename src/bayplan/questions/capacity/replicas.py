@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from bayplan.model import conditions
 from bayplan.model.capacity_results import Capacity, Replicas
 from bayplan.model.errors import UsageError
-from bayplan.model.rollout_results import Placement
 from bayplan.model.spelling import listed
 from bayplan.questions.capacity.autoscaled import with_autoscalers
 from bayplan.questions.capacity.counting import Count, count_more
 from bayplan.questions.capacity.filling import next_cycle, placed_by_row, room_by_node
 from bayplan.questions.fit import findings as fit
-from bayplan.questions.study import Study, in_order, is_complete
+from bayplan.questions.replies import common_fields, placement_of
+from bayplan.questions.study import Study
 from bayplan.questions.targets import Target, not_found
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.controllers.replicas import ReplicaController
 from bayplan.simulation.install import Install
-from bayplan.simulation.state.nodes import NodeTable
 
 
 def more_replicas(study: Study, target: Target) -> Capacity:
@@ -36,15 +35,13 @@ def more_replicas(study: Study, target: Target) -> Capacity:
         placed=placed_by_row(controller).total(),
         more=len(count.rows),
         schedulable=count.schedulable,
-        where=_placement(count.rows, study.state.nodes),
+        where=placement_of(Counter(count.rows), study.state.nodes),
         stopped_by=count.stop,
         autoscaled=with_autoscalers(install, controller, study.seed),
     )
+    assumptions = (*study.assumptions(), *_assumptions(study, controller, count, answer))
     return Capacity(
-        complete=is_complete(findings),
-        kubernetes_version=str(study.state.release.version),
-        assumptions=(*study.assumptions(), *_assumptions(study, controller, count, answer)),
-        findings=in_order(findings),
+        **common_fields(study.state, findings, assumptions),
         replicas=answer,
     )
 
@@ -66,20 +63,6 @@ def _controller(install: Install, target: Target) -> Controller:
         if finding.object == target.id:
             raise UsageError(f"{target.id} is left out of the plan: {finding.message}")
     raise not_found(target, [*by_id, *pods])
-
-
-def _placement(rows: list[int], nodes: NodeTable) -> Placement:
-    by_row = Counter(rows)
-    zones: Counter[str] = Counter()
-    racks: Counter[str] = Counter()
-    for row, count in by_row.items():
-        zones[nodes[row].zone or ""] += count
-        racks[nodes[row].rack or ""] += count
-    return Placement(
-        nodes={nodes[row].name: by_row[row] for row in sorted(by_row)},
-        zones={name: zones[name] for name in sorted(zones) if name},
-        racks={name: racks[name] for name in sorted(racks) if name},
-    )
 
 
 def _assumptions(

@@ -12,7 +12,8 @@ from bayplan.questions.drain.draining import Drainer, Outcome
 from bayplan.questions.drain.findings import findings_of
 from bayplan.questions.drain.upgrade import GroupUpgrade
 from bayplan.questions.fit import findings as fit
-from bayplan.questions.study import Study, Verdict, in_order, is_complete
+from bayplan.questions.replies import common_fields
+from bayplan.questions.study import Study, Verdict
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.eviction import cordon
 
@@ -40,7 +41,8 @@ def ask(study: Study) -> Verdict:
         assumptions.append(f"For speed, no drain is played for {counted(untried, 'node')}.")
     if stuck := sum(not outcome.node.drains for outcome in outcomes):
         of = counted(len(study.cluster.nodes), "node")
-        summary = f"{'at least ' * bool(untried)}{stuck:,} of {of} cannot be drained"
+        at_least = "at least " if untried else ""
+        summary = f"{at_least}{stuck:,} of {of} cannot be drained"
         return Verdict("warn", summary, found, tuple(assumptions))
     if untried:
         summary = f"no budget holds up the {counted(len(affordable), 'node')} tried"
@@ -85,10 +87,7 @@ def drain(study: Study, *, nodes: Sequence[str], group: str | None) -> Drain:
         outcomes = list(_one_at_a_time(study, range(len(cluster.nodes))))
     found += (*findings_of(outcomes, stranded_too=True), *cluster.findings, *fit.gaps(study))
     return Drain(
-        complete=is_complete(found),
-        kubernetes_version=str(study.state.release.version),
-        assumptions=(*study.assumptions(), conditions.DRAIN),
-        findings=in_order(found),
+        **common_fields(study.state, found, (*study.assumptions(), conditions.DRAIN)),
         cluster=cluster.name,
         nodes=tuple(outcome.node for outcome in outcomes),
         upgrade=upgrade,

@@ -20,7 +20,7 @@ from bayplan.simulation.scheduler.scheduler import Preempted
 from bayplan.simulation.state.cluster_state import ClusterState
 from bayplan.simulation.state.pods import UNPLACED
 
-_UNMODELLED_BYPASSES = ("other-scheduler", "resource-claims")
+UNMODELLED_BYPASSES = ("other-scheduler", "resource-claims")
 
 
 def ask(study: Study) -> Verdict:
@@ -56,7 +56,7 @@ def gaps(study: Study) -> Iterator[Finding]:
             "ClusterConfig or a Config.",
         )
     for outcome in study.outcomes.values():
-        if outcome.bypass and outcome.cause and outcome.bypass.cause in _UNMODELLED_BYPASSES:
+        if outcome.bypass and outcome.cause and outcome.bypass.cause in UNMODELLED_BYPASSES:
             text = f"{counted(len(outcome.pending), 'pod')} not planned. {outcome.cause.text}"
             source = outcome.controller.workload.source
             yield Finding.at(
@@ -71,7 +71,7 @@ def findings_of(outcome: Outcome) -> Iterator[Finding]:
         return
     if controller.forbidden and outcome.not_created:
         yield _refused(outcome, controller.forbidden)
-    unmodelled = outcome.bypass and outcome.bypass.cause in _UNMODELLED_BYPASSES
+    unmodelled = outcome.bypass and outcome.bypass.cause in UNMODELLED_BYPASSES
     if outcome.pending and not controller.state.cluster.lacks_nodes and not unmodelled:
         waits = outcome.waiting_for_node == len(outcome.pending)
         yield _waits_for_node(outcome) if waits else _pending(outcome)

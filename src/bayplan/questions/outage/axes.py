@@ -9,7 +9,7 @@ import numpy as np
 from bayplan.model.errors import UsageError
 from bayplan.model.names import HOSTNAME, ZONE
 from bayplan.model.nodes import Node
-from bayplan.model.spelling import listed, nearest, nearest_label_key
+from bayplan.model.spelling import domain_word, listed, nearest, nearest_label_key
 from bayplan.simulation.arrays import Ints, Mask
 from bayplan.simulation.state.nodes import NodeTable
 
@@ -38,7 +38,7 @@ class Axis:
 
     @property
     def word(self) -> str:
-        return "node" if self.label == HOSTNAME else self.label.rpartition("/")[2]
+        return domain_word(self.label)
 
     @property
     def is_whole_cluster(self) -> bool:
@@ -76,7 +76,8 @@ class Axis:
         return ", ".join(self.names[code] for code in loss)
 
     def describe(self, loss: Loss) -> str:
-        return f"{self.word}{'s' * (len(loss) > 1)} {listed(self.names[code] for code in loss)}"
+        word = f"{self.word}s" if len(loss) > 1 else self.word
+        return f"{word} {listed(self.names[code] for code in loss)}"
 
 
 def default_axes(nodes: NodeTable, count: int = 1) -> list[Axis]:

@@ -10,7 +10,8 @@ from bayplan.questions.fit import findings as fit
 from bayplan.questions.outage import exposure, findings, totals
 from bayplan.questions.outage.axes import Axis, chosen_axes, default_axes
 from bayplan.questions.outage.survey import Survey
-from bayplan.questions.study import Study, Verdict, in_order, is_complete, status_of
+from bayplan.questions.replies import common_fields
+from bayplan.questions.study import Study, Verdict, status_of
 
 REPLACED_PODS_IN_A_PLAN = 4_500
 REPLACED_PODS = 600_000
@@ -85,10 +86,7 @@ def outage(
     found += (*findings.shards_together(results, survey.axes), *cluster.findings, *fit.gaps(study))
     assumptions = [*study.assumptions(), *survey.assumptions(), *_caveats(study, runs)]
     return Outage(
-        complete=is_complete(found),
-        kubernetes_version=str(study.state.release.version),
-        assumptions=tuple(assumptions),
-        findings=in_order(found),
+        **common_fields(study.state, found, assumptions),
         cluster=cluster.name,
         domains=tuple(results),
     )

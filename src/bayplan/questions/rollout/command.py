@@ -1,7 +1,6 @@
 """`rollout`: one workload in full, with a witness for every figure."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import NamedTuple
@@ -12,23 +11,23 @@ from bayplan.model import conditions
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
 from bayplan.model.results import Rollout
-from bayplan.model.rollout_results import Drift, Placement
+from bayplan.model.rollout_results import Drift
 from bayplan.model.spelling import counted
 from bayplan.questions.assumptions import engine_assumptions
 from bayplan.questions.budget import Budget
 from bayplan.questions.limits import Limits
+from bayplan.questions.replies import common_fields, placement_of
 from bayplan.questions.rollout import subjects
 from bayplan.questions.rollout.figures import Ending
 from bayplan.questions.rollout.ranges import sampled_range
 from bayplan.questions.rollout.rehearsal import Rehearsal, run_seed
 from bayplan.questions.rollout.story import full_story
-from bayplan.questions.study import Progress, in_order, is_complete
+from bayplan.questions.study import Progress
 from bayplan.questions.targets import not_found, parse_target
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.install import MOST_REPLICAS, Install
 from bayplan.simulation.rollouts import update_for
-from bayplan.simulation.state.nodes import NodeTable
 
 SEARCH_STEPS = 400_000
 
@@ -78,14 +77,12 @@ def rollout(cluster: Cluster, request: Request, progress: Progress) -> Rollout:
         final = next(
             (r.ending.final for r in rehearsal.sampled if r.ending.final is not None), None
         )
+        assumptions = (*cluster.assumptions, *engine_assumptions(install), *_caveats(rehearsal))
         return Rollout(
-            complete=is_complete(findings),
-            kubernetes_version=str(install.state.release.version),
-            assumptions=(*cluster.assumptions, *engine_assumptions(install), *_caveats(rehearsal)),
-            findings=in_order(findings),
+            **common_fields(install.state, findings, assumptions),
             **asdict(figures),
-            start=_placement(rehearsal.start.final or {}, nodes),
-            final=None if final is None else _placement(final, nodes),
+            start=placement_of(rehearsal.start.final or {}, nodes),
+            final=None if final is None else placement_of(final, nodes),
             drift=tuple(_drift(rehearsal, request, progress)),
             steps=full_story(first[0].steps, nodes) if request.steps and first else None,
         )
@@ -158,16 +155,3 @@ def _drift(rehearsal: Rehearsal, request: Request, progress: Progress) -> Iterat
             final_pods_per_node=sampled_range(figures.final, ended),
             final_skew={key: sampled_range(skew, ended) for key, skew in figures.skews.items()},
         )
-
-
-def _placement(by_row: Mapping[int, int], nodes: NodeTable) -> Placement:
-    zones: Counter[str] = Counter()
-    racks: Counter[str] = Counter()
-    for row, count in by_row.items():
-        zones[nodes[row].zone or ""] += count
-        racks[nodes[row].rack or ""] += count
-    return Placement(
-        nodes={nodes[row].name: by_row[row] for row in sorted(by_row)},
-        zones={name: zones[name] for name in sorted(zones) if name},
-        racks={name: racks[name] for name in sorted(racks) if name},
-    )

@@ -9,7 +9,8 @@ from bayplan.model.findings import Finding
 from bayplan.model.route_results import Client, EndpointShare, Moment, Route
 from bayplan.model.spelling import counted
 from bayplan.questions.fit import findings as fit
-from bayplan.questions.study import Study, in_order, is_complete
+from bayplan.questions.replies import common_fields
+from bayplan.questions.study import Study
 from bayplan.questions.traffic import modes, thresholds
 from bayplan.questions.traffic.caveats import caveats
 from bayplan.questions.traffic.clients import Clients
@@ -53,11 +54,9 @@ def route(study: Study, request: Request) -> Route:
         and thresholds.depend_on_the_count(now)
     )
     findings = [*_findings(subject, now, changes), *study.cluster.findings, *fit.gaps(study)]
+    assumptions = (*study.assumptions(), *_assumptions(subject, now, changes))
     return Route(
-        complete=is_complete(findings),
-        kubernetes_version=str(study.state.release.version),
-        assumptions=(*study.assumptions(), *_assumptions(subject, now, changes)),
-        findings=in_order(findings),
+        **common_fields(study.state, findings, assumptions),
         name=service.id,
         port=str(subject.port) if subject.port else None,
         calls_from=calls_from,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from bayplan.model.findings import Finding, Severity
 from bayplan.model.names import HOSTNAME, REGION, ZONE
-from bayplan.model.spelling import counted, listed, nearest
+from bayplan.model.spelling import capitalized, counted, listed, nearest
 from bayplan.questions.traffic.hint_findings import hints_off
 from bayplan.questions.traffic.life import Episode
 from bayplan.questions.traffic.modes import SAME_NODE, auto_for, never_carried
@@ -41,7 +41,7 @@ def _finding(subject: Subject, severity: Severity, code: str, text: str, fix: st
 def _opening(episode: Episode, text: str) -> str:
     if episode.name:
         text = f"{episode.name}{f' ({episode.remark})' if episode.remark else ''}, {text}"
-    return text[0].upper() + text[1:]
+    return capitalized(text)
 
 
 def _unanswered_ports(subject: Subject) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from bayplan.model import conditions
 from bayplan.model.findings import Finding
 from bayplan.model.spelling import counted
 from bayplan.model.traffic_results import ServiceTraffic
@@ -62,7 +63,7 @@ def _life(subject: Subject, budget: Budget) -> list[Episode] | None:
 
 def _assumptions(subjects: Sequence[Subject], unplayed: int) -> Iterator[str]:
     if subjects:
-        yield "Services are called from all nodes equally, through kube-proxy and no mesh."
+        yield conditions.TRAFFIC
     yield from caveats(subjects)
     if unplayed:
         yield (

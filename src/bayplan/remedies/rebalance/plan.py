@@ -11,8 +11,9 @@ from bayplan.model.quantity import CPU, MEMORY
 from bayplan.model.rebalance_results import Imbalance, Move, Rebalance
 from bayplan.questions.fit import findings as fit
 from bayplan.questions.limits import limits_for
+from bayplan.questions.replies import common_fields
 from bayplan.questions.rollout.subjects import SCALABLE
-from bayplan.questions.study import Progress, Study, in_order, is_complete
+from bayplan.questions.study import Progress, Study
 from bayplan.questions.targets import not_found, parse_target
 from bayplan.remedies.rebalance import remainder
 from bayplan.remedies.rebalance.bound import Start, lower_bound
@@ -90,10 +91,7 @@ def propose(cluster: Cluster, request: Request, progress: Progress) -> Proposal:
     found += (remainder.finding_for(goal, reason) for goal, reason in reasons.items())
     bound = lower_bound(starts.values())
     reply = Rebalance(
-        complete=is_complete(found),
-        kubernetes_version=str(state.release.version),
-        assumptions=tuple(assumptions),
-        findings=in_order(found),
+        **common_fields(state, found, assumptions),
         cluster=cluster.name,
         running_pods=sum(pod.node is not None for pod in cluster.pods),
         moves=moves,

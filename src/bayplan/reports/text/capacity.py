@@ -23,7 +23,9 @@ def _write_replicas(page: Page, answer: Replicas, ending: str) -> None:
     count = f"{answer.more:,}" if answer.more else "no"
     count = count if answer.stopped_by else f"at least {count}"
     more = f"{count} more {'replica fits' if answer.more == 1 else 'replicas fit'}"
-    has = f"{answer.placed:,}" + f" of {answer.replicas:,}" * (answer.placed < answer.replicas)
+    has = f"{answer.placed:,}"
+    if answer.placed < answer.replicas:
+        has += f" of {answer.replicas:,}"
     page.line(Styled(f"{answer.name}: {more} beside its {has}{ending}", "bold"))
     page.gap()
     where = answer.where

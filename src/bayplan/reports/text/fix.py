@@ -110,7 +110,9 @@ def _write_option(page: Page, word: str, option: Option) -> None:
 
 
 def _drawbacks(option: Option) -> str:
-    drawbacks = ["weaker"] * option.weakens + ["can still happen"] * option.still_possible
+    drawbacks = ["weaker"] if option.weakens else []
+    if option.still_possible:
+        drawbacks.append("can still happen")
     drawbacks += (f"brings {code}" for code in dict.fromkeys(w.code for w in option.new_warnings))
     return f" ({'; '.join(drawbacks)})" if drawbacks else ""
 

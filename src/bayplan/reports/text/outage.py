@@ -3,7 +3,7 @@
 from bayplan.model.names import HOSTNAME
 from bayplan.model.outage_results import AxisLoss, WorkloadLoss
 from bayplan.model.results import Outage
-from bayplan.model.spelling import counted, listed
+from bayplan.model.spelling import counted, domain_word, listed
 from bayplan.reports.text.findings import tally, write_assumptions, write_findings
 from bayplan.reports.text.page import Page, Styled
 
@@ -19,14 +19,14 @@ def write_outage(page: Page, reply: Outage) -> None:
     write_assumptions(page, reply.assumptions)
 
 
-def _word(axis: AxisLoss) -> str:
-    return "node" if axis.label == HOSTNAME else axis.label.rpartition("/")[2]
-
-
 def _losing(axis: AxisLoss) -> str:
     if axis.named:
-        return f"Losing {_word(axis)} {axis.named}"
-    many = f"one {_word(axis)}" if axis.count == 1 else f"{axis.count} {_word(axis)}s"
+        return f"Losing {domain_word(axis.label)} {axis.named}"
+    many = (
+        f"one {domain_word(axis.label)}"
+        if axis.count == 1
+        else f"{axis.count} {domain_word(axis.label)}s"
+    )
     return f"Losing any {many}"
 
 
@@ -47,7 +47,7 @@ def _headline(axis: AxisLoss) -> str:
         return f"{_losing(axis)} can cost {worst.lost.worst} {of}."
     now = "" if worst.lost.start == worst.lost.bound else f"; {worst.lost.start} as planned"
     if worst.on_unknown_nodes:
-        now = f"; the {_word(axis)} of {worst.on_unknown_nodes:,} of them is unknown"
+        now = f"; the {domain_word(axis.label)} of {worst.on_unknown_nodes:,} of them is unknown"
     return f"{_losing(axis)} costs at most {worst.lost.bound} {of}{now}."
 
 
@@ -62,7 +62,15 @@ def _write_axis(page: Page, axis: AxisLoss) -> None:
     page.line(Styled(_losing(axis), "bold"))
     shown, hidden = page.first_rows(axis.workloads, lambda w: -(w.lost.start or 0) / w.replicas)
     phases = ("UNREPLACED", "AFTER DELETION")
-    header = ("WORKLOAD", "REPLICAS", "LOST", "WORST", "BOUND", *phases, _word(axis).upper())
+    header = (
+        "WORKLOAD",
+        "REPLICAS",
+        "LOST",
+        "WORST",
+        "BOUND",
+        *phases,
+        domain_word(axis.label).upper(),
+    )
     page.table(header, list(map(_row, shown)), "<>>>>>><")
     page.more(hidden, "workload")
     floors, hidden = page.first_rows(axis.budgets_broken, lambda floor: floor.left - floor.needs)
@@ -100,5 +108,5 @@ def _write_table(page: Page, axis: AxisLoss) -> None:
         for domain in shown
     ]
     page.gap()
-    page.table((_word(axis).upper(), "INSTANCES", "REPLICAS", "OF"), rows, "<>><")
-    page.more(hidden, _word(axis))
+    page.table((domain_word(axis.label).upper(), "INSTANCES", "REPLICAS", "OF"), rows, "<>><")
+    page.more(hidden, domain_word(axis.label))

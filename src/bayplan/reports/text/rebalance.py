@@ -72,7 +72,7 @@ def _write_moves(page: Page, moves: Sequence[Move]) -> None:
 def _move_row(move: Move) -> list[Span]:
     ties = f" or {counted(move.ties - 1, 'other')}" if move.ties > 2 else ""
     to = " or ".join((move.to, *move.alternatives)) if move.ties == 2 else move.to + ties
-    notes = ["its only replica, so it is down for a while"] * move.only_replica
+    notes = ["its only replica, so it is down for a while"] if move.only_replica else []
     notes += (f"at the cost of {each}" for each in move.overrides)
     pod = f"the replacement for {move.pod}" if move.again else move.pod
     return [pod, move.from_, to, Styled("; ".join(notes), "yellow")]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayplan.model.quantity import PODS
-from bayplan.model.spelling import counted, listed, nearest_label_key
+from bayplan.model.spelling import capitalized, counted, listed, nearest_label_key
 from bayplan.simulation.arrays import Mask
 from bayplan.simulation.scheduler.cycle import Blocked
 from bayplan.simulation.scheduler.failure import Failure
@@ -99,7 +99,7 @@ def agreeing(nodes: Mask, singular: str, plural: str) -> str:
 
 
 def sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
+    return f"{capitalized(text)}."
 
 
 def nearest_key(key: str, nodes: NodeTable) -> str | None:
@@ -112,9 +112,3 @@ def no_node_has(key: str, nodes: NodeTable) -> tuple[str, str]:
     if near := nearest_key(key, nodes):
         return f"no node has the label {key} (nearest: {near})", f"Use {near}, or label the nodes."
     return f"no node has the label {key}", "Label the nodes, or use a label that they have."
-
-
-def domain_word(key: str) -> str:
-    """`zone` for topology.kubernetes.io/zone, `node` for the hostname."""
-    name = key.rpartition("/")[2]
-    return "node" if name == "hostname" else name

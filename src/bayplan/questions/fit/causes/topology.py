@@ -5,11 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from bayplan.model.pods import SpreadConstraint
-from bayplan.model.spelling import counted, listed
+from bayplan.model.spelling import counted, domain_word, listed
 from bayplan.questions.fit.causes.cause import (
     Cause,
     agreeing,
-    domain_word,
     no_node_has,
     sentence,
     size,

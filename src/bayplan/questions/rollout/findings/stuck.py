@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bayplan.model.findings import Finding
-from bayplan.model.spelling import counted
+from bayplan.model.spelling import capitalized, counted
 from bayplan.model.workloads import IntOrPercent, UpdateStrategy
 from bayplan.questions.budget import Budget
 from bayplan.questions.rollout.findings.wording import event_of, evidence_of, finding_for
@@ -29,7 +29,7 @@ def stuck(rehearsal: Rehearsal) -> Iterator[Finding]:
         return
     severity, opening = evidence.severity, f"{evidence.how_often}, {event} sticks"
     if rehearsal.finishes == "never":
-        severity, opening = "error", f"{event[0].upper()}{event[1:]} can never finish"
+        severity, opening = "error", f"{capitalized(event)} can never finish"
     code = "pending" if isinstance(rehearsal.unstarted, Scaling) else "rollout-stuck"
     why, cure = _about_the_strategy(rehearsal)
     text = f"{opening}, {_how_far(rehearsal, blocker)}. {why}{cause.text}"
