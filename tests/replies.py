@@ -1,7 +1,7 @@
 """Reads the parts of a reply that tests compare."""
 
 from bayplan import Explanation, Plan
-from bayplan.model.results import WorkloadPlan
+from bayplan.model.results import Reply, WorkloadPlan
 
 
 def planned(reply: Plan, name: str) -> WorkloadPlan:
@@ -13,7 +13,7 @@ def node_by_pod(reply: Plan) -> dict[str, str | None]:
     return {each.pod.rpartition("/")[2]: each.node for each in reply.pods}
 
 
-def codes(reply: Plan | Explanation) -> list[tuple[str, str]]:
+def codes(reply: Reply) -> list[tuple[str, str]]:
     return [(each.severity, each.code) for each in reply.findings]
 
 

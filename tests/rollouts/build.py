@@ -54,10 +54,6 @@ def plan(*manifests: Manifest, runs=8, **options) -> bayplan.Plan:
     return bayplan.plan(load(*manifests), only=("fit", "rollout"), runs=runs, **options)
 
 
-def raised(reply) -> list[tuple[str, str]]:
-    return [(finding.severity, finding.code) for finding in reply.findings]
-
-
 def exactly(figure):
     """The value of a figure whose worst meets its bound."""
     assert figure.worst == figure.bound, figure

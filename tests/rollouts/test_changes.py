@@ -1,8 +1,8 @@
 """A dump of a running cluster, and then a file that changes it."""
 
 from tests import builders as b
-from tests.replies import planned
-from tests.rollouts.build import live, nodes, plan, raised, rolling, rollout
+from tests.replies import codes, planned
+from tests.rollouts.build import live, nodes, plan, rolling, rollout
 
 WEB = live(b.deployment("web", 2, cpu=1), "n1", "n2")
 
@@ -25,7 +25,7 @@ def test_a_change_that_finishes_leaves_only_new_pods():
 def test_a_change_that_sticks_is_one_finding_and_leaves_the_old_pods():
     reply = plan(*nodes(2), *WEB, b.deployment("web", 2, cpu=5))
 
-    assert (raised(reply), cpu_requested(reply)) == ([("error", "rollout-stuck")], 2000)
+    assert (codes(reply), cpu_requested(reply)) == ([("error", "rollout-stuck")], 2000)
     assert reply.findings[0].message.startswith("This update can never finish, with 0 of 2 pods")
     assert "maxUnavailable" not in reply.findings[0].message + reply.findings[0].fix
 
@@ -36,7 +36,7 @@ def test_the_strategy_is_not_blamed_for_a_rule_that_too_few_zones_can_meet():
 
     reply = plan(*zones, *live(b.deployment("web", 3), "a1", "a2", "b1"), apart)
 
-    assert raised(reply) == [("error", "rollout-stuck")]
+    assert codes(reply) == [("error", "rollout-stuck")]
     assert "maxSurge" not in (reply.findings[0].fix or "")
 
 
@@ -46,7 +46,7 @@ def test_a_new_template_that_admission_refuses_sticks():
 
     reply = rollout(*nodes(2), bounds, *WEB, new)
 
-    assert (reply.finishes, raised(reply)) == ("never", [("error", "rollout-stuck")])
+    assert (reply.finishes, codes(reply)) == ("never", [("error", "rollout-stuck")])
     assert "maximum cpu usage per Container is 1" in reply.findings[0].quote
 
 
@@ -56,14 +56,14 @@ def test_a_scale_out_that_overloads_a_node_is_reported():
     reply = plan(*nodes(2), *dump, b.deployment("web", 6, memory="5Gi"))
 
     assert planned(reply, "web").nodes == {"n1": 3, "n2": 3}
-    assert raised(reply) == [("warning", "node-overload")]
+    assert codes(reply) == [("warning", "node-overload")]
     assert "scaling to 6 takes a node past 90% of its memory" in reply.findings[0].message
 
 
 def test_a_scale_out_that_does_not_fit_is_one_finding():
     reply = plan(*nodes(2), *WEB, b.deployment("web", 9, cpu=1))
 
-    assert (raised(reply), planned(reply, "web").placed) == ([("error", "pending")], 8)
+    assert (codes(reply), planned(reply, "web").placed) == ([("error", "pending")], 8)
 
 
 def test_a_scale_in_that_breaks_a_hard_spread_is_reported():

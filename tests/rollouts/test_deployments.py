@@ -9,7 +9,8 @@ from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.install import Install
 from bayplan.simulation.rollouts.deployment import surge_and_unavailable
 from tests import builders as b
-from tests.rollouts.build import exactly, live, nodes, raised, rolling, rollout
+from tests.replies import codes
+from tests.rollouts.build import exactly, live, nodes, rolling, rollout
 
 SLOT = "example.com/slot"
 
@@ -197,7 +198,7 @@ def test_sometimes_has_a_witness_of_each_ending():
     fixes = {finding.code: finding.fix for finding in reply.findings}
     assert fixes["rollout-stuck"].startswith("Its spread rules block each other.")
     assert reply.final_pods_per_node.witness[-1].startswith("It ends, and ")
-    assert ("warning" if reply.stuck_runs else "note", "rollout-stuck") in raised(reply)
+    assert ("warning" if reply.stuck_runs else "note", "rollout-stuck") in codes(reply)
 
 
 def test_a_rule_that_counts_one_revision_ends_even():

@@ -7,7 +7,8 @@ import pytest
 import bayplan
 from tests.builders import HOST, ZONE
 from tests.cli.command import CASES, run
-from tests.rollouts.build import exactly, raised
+from tests.replies import codes
+from tests.rollouts.build import exactly
 
 SKEW = CASES / "rollout-skew.yaml"
 
@@ -43,7 +44,7 @@ def test_plan_finds_the_same(case, finishes, peak_bound, found, words):
 
     (figures,) = reply.rollouts
     assert (figures.finishes, figures.peak_pods_per_node.bound) == (finishes, peak_bound)
-    assert raised(reply) == found
+    assert codes(reply) == found
     assert words in "".join(finding.message for finding in reply.findings)
 
 

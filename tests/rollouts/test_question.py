@@ -10,7 +10,8 @@ from bayplan.questions.rollout import command, question, survey
 from bayplan.questions.study import Study
 from tests import builders as b
 from tests.cli.command import CASES
-from tests.rollouts.build import exactly, hpa, live, nodes, plan, raised, rollout
+from tests.replies import codes
+from tests.rollouts.build import exactly, hpa, live, nodes, plan, rollout
 
 OVERLOAD = [("warning", "node-overload")]
 # With its successor beside it, it takes 15 of a node's 16Gi and 3 of its 4 CPUs.
@@ -38,7 +39,7 @@ def answer(reply):
 def test_an_update_that_crosses_a_limit_overloads_the_node(ask, others, options, words):
     reply = ask(*nodes(1), LARGE, *others, **options)
 
-    assert raised(reply) == (OVERLOAD if words else [])
+    assert codes(reply) == (OVERLOAD if words else [])
     assert all(words in finding.message for finding in reply.findings)
 
 
@@ -53,7 +54,7 @@ def test_nodes_that_are_packed_on_purpose_raise_nothing():
 def test_one_full_node_is_not_a_finding_for_each_of_its_workloads():
     reply = plan(*nodes(1), *(b.deployment(name, 1, memory="2560Mi") for name in "abcde"))
 
-    assert raised(reply) == OVERLOAD
+    assert codes(reply) == OVERLOAD
     assert "Likewise deployment/default/b, " in reply.findings[0].message
 
 
@@ -77,7 +78,7 @@ def test_an_update_that_needs_to_preempt_says_so_and_is_not_proved():
 
     reply = plan(*nodes(1), b.priority_class("high", 10), web, b.running("batch", "n1", cpu=2))
 
-    assert (reply.rollouts[0].finishes, raised(reply)) == ("unknown", [("warning", "preempts")])
+    assert (reply.rollouts[0].finishes, codes(reply)) == ("unknown", [("warning", "preempts")])
     assert (
         "evicting up to 1 pod of lower priority, of pod/default/batch" in reply.findings[0].message
     )
@@ -101,7 +102,7 @@ def test_an_autoscaler_with_a_node_to_spare_turns_stuck_into_waiting(most, finis
 
     reply = rollout(b.config(group), b.deployment("web", 1, cpu=3))
 
-    assert (reply.finishes, raised(reply)) == (finishes, [found])
+    assert (reply.finishes, codes(reply)) == (finishes, [found])
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_a_read_write_once_disk_holds_up_a_surge_pod_on_another_node(names, own,
 
     reply = rollout(*b.zoned(*names), b.storage_class(), *b.bound_claim("data", "a"), web)
 
-    assert (reply.finishes, raised(reply)) == (finishes, found)
+    assert (reply.finishes, codes(reply)) == (finishes, found)
 
 
 @pytest.mark.parametrize("ask", [plan, rollout])
@@ -130,7 +131,7 @@ def test_pods_that_something_else_lets_in_are_not_modelled_and_not_called_stuck(
 
     (figures,) = getattr(reply, "rollouts", [reply])
     assert (figures.finishes, reply.complete) == ("unknown", False)
-    assert raised(reply) == [("warning", "not-modelled")]
+    assert codes(reply) == [("warning", "not-modelled")]
 
 
 @pytest.mark.parametrize("ask", [plan, lambda *made: rollout(*made, target="rollout/web")])
@@ -139,7 +140,7 @@ def test_argos_strategies_are_not_modelled(ask):
 
     reply = ask(*nodes(2), canary | {"apiVersion": "argoproj.io/v1alpha1"})
 
-    assert (reply.complete, raised(reply)) == (False, [("warning", "not-modelled")])
+    assert (reply.complete, codes(reply)) == (False, [("warning", "not-modelled")])
     assert getattr(reply, "finishes", "unknown") == "unknown"
 
 
@@ -230,7 +231,7 @@ def test_a_subnet_that_lasts_at_rest_can_run_dry_at_the_peak():
     cluster = b.load(web, nodes="1:m5.large", subnets="10.0.0.0/28", cni=["WARM_IP_TARGET=1"])
 
     assert "no-address" not in [finding.code for finding in bayplan.ips(cluster).findings]
-    assert ("warning", "no-address") in raised(bayplan.rollout(cluster, "deploy/web"))
+    assert ("warning", "no-address") in codes(bayplan.rollout(cluster, "deploy/web"))
 
 
 def test_final_skew_is_given_by_rack():

@@ -4,7 +4,8 @@ import pytest
 
 from bayplan import UsageError
 from tests import builders as b
-from tests.rollouts.build import exactly, hpa, live, nodes, plan, raised, rollout
+from tests.replies import codes
+from tests.rollouts.build import exactly, hpa, live, nodes, plan, rollout
 
 APART = b.away_from(b.term("web"))
 BY_ZONE = [b.spread(b.ZONE, "web")]
@@ -24,7 +25,7 @@ def test_a_scale_out_past_the_room_leaves_pods_pending(web):
 
     reply = rollout(*nodes(3), made, target=f"{made['kind']}/web", replicas=5)
 
-    assert (reply.finishes, raised(reply)) == ("never", [("error", "pending")])
+    assert (reply.finishes, codes(reply)) == ("never", [("error", "pending")])
     assert reply.findings[0].message.startswith("Scaling to 5 can never finish, with 3 of 5 pods")
 
 
@@ -63,7 +64,7 @@ def test_a_daemon_set_cannot_be_scaled():
 def test_what_goes_wrong_at_an_hpas_maximum_is_a_warning(high, code, words):
     reply = plan(*nodes(3), b.deployment("web", 2, affinity=APART), hpa("web", 2, high))
 
-    assert raised(reply) == [("warning", code)]
+    assert codes(reply) == [("warning", code)]
     assert words in reply.findings[0].message
 
 
@@ -74,7 +75,7 @@ def test_a_range_that_fits_raises_nothing():
 def test_a_fault_at_every_size_is_told_once():
     reply = plan(*nodes(3), b.deployment("web", 3, affinity=APART), hpa("web", 2, 3))
 
-    assert raised(reply) == [("error", "rollout-stuck")]
+    assert codes(reply) == [("error", "rollout-stuck")]
 
 
 def test_the_way_back_to_the_minimum_can_break_a_hard_spread():

@@ -4,7 +4,8 @@ import pytest
 
 from bayplan import UsageError
 from tests import builders as b
-from tests.rollouts.build import exactly, live, nodes, plan, raised, rolling, rollout
+from tests.replies import codes
+from tests.rollouts.build import exactly, live, nodes, plan, rolling, rollout
 
 ZONES = b.zoned("a1", "b1", "c1")
 ON_DELETE = {"updateStrategy": {"type": "OnDelete"}}
@@ -65,7 +66,7 @@ def test_a_pod_cannot_come_back_to_a_cordoned_node_that_its_volume_needs():
 
     reply = rollout(*cluster, b.storage_class(), *disks, *db, target="sts/db")
 
-    assert (reply.finishes, raised(reply)) == ("never", [("error", "rollout-stuck")])
+    assert (reply.finishes, codes(reply)) == ("never", [("error", "rollout-stuck")])
     assert "1 of 2 pods replaced and 1 out of service" in reply.findings[0].message
     assert "cordoned" in reply.blocked_by
 
@@ -81,7 +82,7 @@ def test_a_hard_spread_survives_a_stateful_sets_update():
 def test_a_daemon_with_a_host_port_cannot_surge():
     reply = rollout(*nodes(3), agent(1, 0, port=9100), target="ds/agent")
 
-    assert (reply.finishes, raised(reply)) == ("never", [("error", "rollout-stuck")])
+    assert (reply.finishes, codes(reply)) == ("never", [("error", "rollout-stuck")])
     assert reply.findings[0].fix == "Set maxSurge: 0 and maxUnavailable: 1."
 
 
@@ -114,7 +115,7 @@ def test_a_bigger_daemon_sticks_on_the_one_full_node():
 
     reply = plan(*nodes(3), *dump, b.daemon_set(cpu=2))
 
-    assert (reply.rollouts[0].finishes, raised(reply)) == ("never", [("error", "rollout-stuck")])
+    assert (reply.rollouts[0].finishes, codes(reply)) == ("never", [("error", "rollout-stuck")])
     assert "1 out of service" in reply.findings[0].message
     assert "n2" in reply.findings[0].message
 

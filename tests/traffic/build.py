@@ -46,9 +46,5 @@ def answering(reply):
     return {c.node: sorted(each.node for each in c.endpoints) for c in reply.clients}
 
 
-def found(reply):
-    return [(each.severity, each.code) for each in reply.findings]
-
-
 def moment(moments, name):
     return next(each for each in moments if each.name == name)

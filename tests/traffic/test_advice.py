@@ -4,12 +4,12 @@ import pytest
 
 from tests import builders as b
 from tests.cli.command import run
+from tests.replies import codes
 from tests.traffic.build import (
     AUTO,
     NODES,
     autoscaler,
     endpoint_slice,
-    found,
     moment,
     pods_on,
     route,
@@ -27,7 +27,7 @@ CONTROL_PLANE = b.node("cp", zone="a", taints=["node-role.kubernetes.io/control-
 def test_a_hot_pod_that_no_placement_avoids_is_a_note(nodes, severity):
     reply = route(*NODES, *pods_on(*nodes), service(trafficDistribution="PreferClose"))
 
-    assert found(reply) == [(severity, "hot-endpoint")]
+    assert codes(reply) == [(severity, "hot-endpoint")]
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_hot_pod_that_no_placement_avoids_is_a_note(nodes, severity):
 def test_local_drops_calls_for_certain_only_where_a_client_can_be(others, severity):
     agent = (b.daemon_set("web"), service(internalTrafficPolicy="Local"))
 
-    assert found(route(*NODES, CONTROL_PLANE, *agent, *others)) == [(severity, "traffic-dropped")]
+    assert codes(route(*NODES, CONTROL_PLANE, *agent, *others)) == [(severity, "traffic-dropped")]
 
 
 def test_a_local_node_port_gets_advice_about_calls_from_outside():

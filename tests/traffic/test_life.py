@@ -1,7 +1,8 @@
 import pytest
 
 from tests import builders as b
-from tests.traffic.build import AUTO, NODES, autoscaler, found, moment, route, service
+from tests.replies import codes
+from tests.traffic.build import AUTO, NODES, autoscaler, moment, route, service
 
 SIX = b.zoned("a1", "a2", "b1", "b2", "c1", "c2")
 CLOSE = service(trafficDistribution="PreferClose")
@@ -40,7 +41,7 @@ def test_a_scale_in_that_leaves_a_node_without_its_endpoint_is_a_warning_in_a_pl
 
     plan = b.plan(*NODES, workload, autoscaler(2, 3), local, only="traffic")
 
-    assert found(plan) == [("warning", "traffic-dropped")]
+    assert codes(plan) == [("warning", "traffic-dropped")]
     assert plan.findings[0].message.startswith("After scaling in to 2")
 
 

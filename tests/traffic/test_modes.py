@@ -5,7 +5,8 @@ import pytest
 import bayplan
 from tests import builders as b
 from tests.cli.command import CASES
-from tests.traffic.build import AUTO, NODES, answering, found, pods_on, route, service
+from tests.replies import codes
+from tests.traffic.build import AUTO, NODES, answering, pods_on, route, service
 
 REGION = "topology.kubernetes.io/region"
 FOUR = b.zoned("a1", "a2", "b1", "c1")
@@ -23,7 +24,7 @@ def test_topology_keys_keeps_calls_on_the_node_and_drops_them_on_edge():
     reply = bayplan.route(bayplan.load(CASES / "topology-keys.yaml"), "svc/nginx")
 
     assert answering(reply) == {"master": ["master"], "worker": ["worker"], "edge": []}
-    assert found(reply) == [("error", "traffic-dropped"), ("warning", "removed-field")]
+    assert codes(reply) == [("error", "traffic-dropped"), ("warning", "removed-field")]
     assert (reply.cross_zone_share, reply.traffic.dropped_share) == (0, pytest.approx(1 / 3))
 
 
@@ -55,7 +56,7 @@ def test_slices_carry_a_region_only_up_to_1_20(version, reached):
     reply = route(*nodes, *pods_on("a1"), service(topologyKeys=[REGION]), version=version)
 
     assert answering(reply)["b1"] == reached
-    assert (("warning", "idle-rule") in found(reply)) == (not reached)
+    assert (("warning", "idle-rule") in codes(reply)) == (not reached)
 
 
 @pytest.mark.parametrize(
@@ -83,8 +84,8 @@ def test_auto_lends_endpoints_across_zones_where_prefer_close_overloads_one():
     close = route(*NODES, *pods, service(trafficDistribution="PreferClose"))
 
     assert answering(auto) == {"a1": ["a1", "a1"], "b1": ["a1", "b1"], "c1": ["a1", "c1"]}
-    assert (auto.traffic.hottest_to_mean, found(auto)) == (1, [])
-    assert (close.traffic.hottest_to_mean, found(close)) == (2, [("warning", "hot-endpoint")])
+    assert (auto.traffic.hottest_to_mean, codes(auto)) == (1, [])
+    assert (close.traffic.hottest_to_mean, codes(close)) == (2, [("warning", "hot-endpoint")])
 
 
 @pytest.mark.parametrize(
@@ -153,7 +154,7 @@ def test_a_balancer_with_the_local_policy_shares_by_node_and_drops_nothing():
     outside, inside = route(*manifests, external=True), route(*manifests)
 
     assert (outside.load[0].node, outside.load[0].share) == ("b1", 0.5)
-    assert found(outside) == [("warning", "hot-endpoint")]
+    assert codes(outside) == [("warning", "hot-endpoint")]
     assert inside.traffic.hottest_to_mean == 1
 
 

@@ -7,12 +7,12 @@ import pytest
 import bayplan
 from tests import builders as b
 from tests.cli.command import CASES, run
+from tests.replies import codes
 from tests.traffic.build import (
     AUTO,
     NODES,
     answering,
     endpoint_slice,
-    found,
     pods_on,
     route,
     service,
@@ -115,7 +115,7 @@ def test_a_named_port_that_no_pod_has_drops_every_call():
 
     reply = route(*NODES, *pods, service(ports=[{"port": 80, "targetPort": "htp"}]))
 
-    assert found(reply) == [("error", "traffic-dropped")]
+    assert codes(reply) == [("error", "traffic-dropped")]
     assert reply.findings[0].fix == "Did you mean http?"
 
 
@@ -126,13 +126,13 @@ def test_calls_from_a_workload_are_weighed_by_where_its_pods_are():
     reply = route(*NODES, *pods_on("a1"), caller, local, calls_from="deploy/front")
 
     assert [client.calls for client in reply.clients] == [1, 0, 0]
-    assert found(reply) == []
+    assert codes(reply) == []
 
 
 def test_pending_pods_are_not_reported_a_second_time_as_dropped_calls():
     plan = b.plan(*NODES, b.deployment(cpu="64"), service(), only=("fit", "traffic"))
 
-    assert found(plan) == [("error", "pending")]
+    assert codes(plan) == [("error", "pending")]
 
 
 @pytest.mark.parametrize(
