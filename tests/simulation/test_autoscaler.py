@@ -167,7 +167,8 @@ def test_a_pod_can_wait_for_a_companion_that_waits_for_a_node_too():
 
     reply = b.plan(b.config(group(count=0)), web, b.deployment("db"))
 
-    assert codes(reply) == WAITS * 2
+    assert codes(reply) == WAITS
+    assert {part.object.rpartition("/")[2] for part in reply.findings[0].parts} == {"web", "db"}
 
 
 def test_the_summary_counts_the_pods_that_a_stateful_set_holds_back():

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bayplan.model.findings import Finding
 from bayplan.model.quantity import CPU, PODS, describe_units
-from bayplan.model.spelling import counted, listed
+from bayplan.model.spelling import capitalized, counted, listed
 from bayplan.questions.fit.outcomes import Outcome
 from bayplan.questions.study import Study
 from bayplan.simulation.state.cluster_state import ClusterState
@@ -70,7 +70,7 @@ def _shortfall(resource: str, outcomes: list[Outcome], rows: list[int], state: C
         at_limit = int(np.count_nonzero(left == 0))
         some = "" if at_limit == len(rows) else f"{at_limit:,} of "
         text = f"{some}{nodes} {'is at its' if at_limit == 1 else 'are at their'} limit on pods."
-        return text[0].upper() + text[1:]
+        return capitalized(text)
     asked = describe_units(resource, sum(_requests(resource, outcomes)))
     free = describe_units(resource, int(left.sum())) if left.any() else "none"
     text = f"Together they ask for {asked} {'CPU' if resource == CPU else f'of {resource}'}"
