@@ -183,3 +183,13 @@ def test_the_count_is_the_most_that_a_plan_places_in_bulk_too(seed, monkeypatch)
 
     assert one_by_one.more == in_bulk.more == b.plan(*others, web(500)).workloads[-1].placed - 3
     assert one_by_one.where.zones == in_bulk.where.zones
+
+
+def test_a_scheduler_that_checks_no_resources_is_asked_only_until_it_passes_the_limit_on_pods():
+    lax = b.scheduler_config()
+    lax["profiles"][0]["plugins"] = {"filter": {"disabled": [{"name": "NodeResourcesFit"}]}}
+    manifests = (lax, b.node("n1", has={"pods": 10}), b.deployment("web", 1, cpu=1))
+
+    reply = bayplan.capacity(b.load(*manifests), "deploy/web")
+
+    assert bayplan.render(reply).startswith("deployment/default/web: at least 10 more")

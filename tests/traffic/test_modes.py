@@ -59,6 +59,16 @@ def test_slices_carry_a_region_only_up_to_1_20(version, reached):
     assert (("warning", "idle-rule") in codes(reply)) == (not reached)
 
 
+@pytest.mark.parametrize(("version", "reached"), [("1.20", ["b1"]), ("1.21", [])])
+def test_on_1_21_an_unready_endpoint_wins_its_key_and_the_call_is_dropped(version, reached):
+    pods = pods_on("a1", "b1", unready=[0])
+
+    reply = route(*NODES, *pods, service(topologyKeys=[b.HOST, "*"]), version=version)
+
+    assert answering(reply)["a1"] == reached
+    assert any("not ready" in each.message for each in reply.findings) == (not reached)
+
+
 @pytest.mark.parametrize(
     ("spec", "error"),
     [

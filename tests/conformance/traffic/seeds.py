@@ -27,7 +27,7 @@ def _suite(first: int, hints: int, newest: int, keyed: int, other: int) -> Suite
 
 
 FULL = _suite(0, hints=300, newest=40, keyed=15, other=5)
-SAMPLE = _suite(0, hints=100, newest=4, keyed=2, other=0)
+SAMPLE = _suite(0, hints=100, newest=4, keyed=4, other=0)
 # Other layouts than the live suite's, so that each adds to the other.
 COMMITTED = _suite(1000, hints=30, newest=10, keyed=4, other=2)
 # These put a pod on a node with no zone, which PreferClose hints differently from 1.33 on.

@@ -65,7 +65,9 @@ def fill(
     are_alike = _pods_are_alike(controller)
     cycles = NODES_IN_SINGLE_CYCLES // max(len(install.state.nodes), _CHEAPEST_CYCLE_IN_NODES)
     in_batches = are_alike and not controller.workload.template.claims
-    most = MOST_REPLICAS if in_batches else len(controller.pods) + cycles
+    # A profile without NodeResourcesFit refuses nothing, but kubelets still have their limit.
+    ceiling = min(install.state.pod_slots() + 1, MOST_REPLICAS)
+    most = ceiling if in_batches else len(controller.pods) + cycles
     while controller.is_settled and len(controller.pods) < most and not (until and until()):
         # The first step has bound any claims that the pods share.
         if step == 2 * _FIRST_STEP and are_alike and until is None:

@@ -132,6 +132,11 @@ def _why_dropped(subject: Subject, routed: Routed) -> tuple[str, str]:
         else:
             fix += "internalTrafficPolicy: Cluster."
         return "the traffic policy is Local, and no endpoint is ready there", fix
+    if any(not choice for tier in routed.proxy.tiers for choice in tier.choices.values()):
+        cause = (
+            "on 1.21 a key is won even by endpoints that are not ready, and no later one is tried"
+        )
+        return cause, "Get those pods Ready, or move to the modern form: see `bayplan route`."
     cause = 'no endpoint matches any of its topologyKeys, and the list does not end with "*"'
     if HOSTNAME in routed.policy.topology_keys and any(
         node.labels.get(HOSTNAME) != name for name, node in routed.clients.nodes.items()

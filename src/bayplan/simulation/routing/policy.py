@@ -23,6 +23,8 @@ class Policy(NamedTuple):
     local: bool = False
     topology_keys: tuple[str, ...] = ()
     carries_region: bool = True
+    keys_match_unready: bool = False
+    """An endpoint that is not ready still wins its key, and the calls then have nowhere to go."""
     auto: bool = False
     distribution: str | None = None
     """None where the annotation wins over it."""
@@ -60,6 +62,7 @@ def policy_of(routing: Routing, minor: int, *, external: bool = False) -> Policy
         else routing.internal_local and minor >= LOCAL_SINCE,
         topology_keys=routing.topology_keys if minor <= LAST_WITH_TOPOLOGY_KEYS else (),
         carries_region=minor <= LAST_WITH_REGION,
+        keys_match_unready=minor == LAST_WITH_TOPOLOGY_KEYS,
         auto=auto,
         distribution=routing.traffic_distribution if distributes else None,
         hints_empty_zone=minor <= LAST_WITH_EMPTY_HINTS,

@@ -42,13 +42,15 @@ class Proxy:
             by_node = _grouped(_draining(draining), HOSTNAME) | _grouped(self.ready, HOSTNAME)
             self.tiers.append(Tier(NODE_NAME, by_node))
         elif policy.topology_keys:
-            self._by_keys(policy.topology_keys)
+            self._by_keys(policy.topology_keys, endpoints if policy.keys_match_unready else ())
         else:
             self.otherwise = self.ready or _draining(draining)
             self._by_hints(policy)
 
-    def _by_keys(self, keys: Sequence[str]) -> None:
-        self.tiers += (Tier(key, _grouped(self.ready, key)) for key in keys if key in CARRIED_KEYS)
+    def _by_keys(self, keys: Sequence[str], matching_too: Sequence[Endpoint]) -> None:
+        for key in filter(CARRIED_KEYS.__contains__, keys):
+            dead_ends: dict[str, Choice] = dict.fromkeys(_grouped(matching_too, key), ())
+            self.tiers.append(Tier(key, dead_ends | _grouped(self.ready, key)))
         self.otherwise = self.ready if ANY in keys else ()
 
     def _by_hints(self, policy: Policy) -> None:
