@@ -1,9 +1,7 @@
 """`bayplan snapshot`."""
 
-import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Literal
 
 import click
@@ -56,12 +54,12 @@ def snapshot(
       bayplan snapshot prod.json --context prod --aws
       bayplan plan prod.json manifests/
     """
-    path = None if file in (None, "-") else Path(file)
-    named_yaml = path is not None and path.suffix.lower() in (".yaml", ".yml")
+    from bayplan.cli.saving import deliver, destination
+
     gaps: list[str] = []
     with errors_reported():
-        if path and not path.resolve().parent.is_dir():
-            raise bayplan.UsageError(f"cannot write {path}: there is no such folder")
+        path = destination(file)
+        named_yaml = path is not None and path.suffix.lower() in (".yaml", ".yml")
         with progress_line() as progress:
             taken = bayplan.snapshot(
                 kubeconfig=kubeconfig,
@@ -72,40 +70,9 @@ def snapshot(
                 progress=progress,
                 warn=gaps.append,
             )
-        _deliver(taken.data, path)
+        deliver(taken.data, path)
     _warn(gaps)
     sys.exit(FINDINGS if gaps and fail_on == "warning" else 0)
-
-
-def _deliver(data: bytes, path: Path | None) -> None:
-    try:
-        if path is None:
-            click.echo(data, nl=False)
-        elif path.exists() and not path.is_file():
-            path.write_bytes(data)  # A pipe or a device, which must not be replaced.
-        else:
-            _replace(path.resolve(), data)
-    except BrokenPipeError:
-        raise  # click ends quietly, as for `| head`.
-    except OSError as error:
-        raise bayplan.UsageError(
-            f"cannot write {path or 'the output'}: {error.strerror}"
-        ) from error
-
-
-def _replace(path: Path, data: bytes) -> None:
-    """A reader finds the earlier snapshot or this one, and never a part."""
-    partial = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}")
-    try:
-        with partial.open("xb") as stream:
-            if path.exists():
-                partial.chmod(path.stat().st_mode)
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _warn(gaps: list[str]) -> None:
