@@ -16,8 +16,8 @@ from tests.cli.command import run
 from tests.repositories import commit, git, repository  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/installation.md").read_text()
-HOOK_USE, _, WORKFLOW, _ = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
+PAGE = (ROOT / "docs/ci.md").read_text()
+WORKFLOW, HOOK_USE, *_ = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
 TOO_BIG = b.deployment("old", cpu=99)
 pytestmark = pytest.mark.usefixtures("repository")
 
