@@ -45,7 +45,7 @@ def differences(record, offerings):
                 pairs[f"budget {pool} {reason}"] = budget.number, allowed[pool]
     for each in every:
         name, recorded = each.node.name, record["nodes"][each.node.name]
-        pairs[f"{name} drifted"] = why_drifted(each), recorded.get("drifted", "")
+        pairs[f"{name} drifted"] = why_drifted(each.node, each.pool), recorded.get("drifted", "")
         is_blocked = bool(each.node.do_not_disrupt or controller.rules.pod_blocker(each))
         said = [text for kind, text in recorded["events"] if kind == "DisruptionBlocked"]
         pairs[f"{name} blocked"] = is_blocked, any("would schedule" not in t for t in said)

@@ -10,66 +10,12 @@ from bayplan.model.karpenter import KarpenterSettings
 from bayplan.questions.consolidate import steps
 from tests import builders as b
 from tests.cli.command import CASES, run
+from tests.karpenter.dumps import DO_NOT_DISRUPT, claim, node, pool, web
+from tests.live.fake_server import FakeServer
 
 NOW = "2026-03-04T12:00:00Z"
-DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 ALL_AT_ONCE = [{"nodes": "100%"}]
 LARGE, XLARGE = 0.096, 0.192
-
-
-def pool(*, capacity="on-demand", template=None, **disruption):
-    requirements = [
-        {
-            "key": "node.kubernetes.io/instance-type",
-            "operator": "In",
-            "values": ["m5.large", "m5.xlarge"],
-        },
-        {"key": "karpenter.sh/capacity-type", "operator": "In", "values": capacity.split()},
-    ]
-    node_class = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
-    spec = {"requirements": requirements, "nodeClassRef": node_class, **(template or {})}
-    return {
-        "apiVersion": "karpenter.sh/v1",
-        "kind": "NodePool",
-        "metadata": {"name": "apps"},
-        "spec": {"template": {"spec": spec}, "disruption": disruption},
-    }
-
-
-def node(name, zone="a", *, capacity="on-demand", size="m5.xlarge", annotations=None):
-    labels = {
-        "karpenter.sh/nodepool": "apps",
-        "karpenter.sh/capacity-type": capacity,
-        "node.kubernetes.io/instance-type": size,
-    }
-    made = b.node(name, 4, "14Gi", zone=f"us-east-1{zone}", labels=labels)
-    made["metadata"]["annotations"] = annotations or {}
-    return made
-
-
-def claim(name, last_pod_event="2026-03-04T11:00:00Z", **metadata):
-    return {
-        "apiVersion": "karpenter.sh/v1",
-        "kind": "NodeClaim",
-        "metadata": {
-            "name": f"claim-{name}",
-            "labels": {"karpenter.sh/nodepool": "apps"},
-            **metadata,
-        },
-        "status": {"nodeName": name, "lastPodEventTime": last_pod_event},
-    }
-
-
-def web(*nodes, cpu=1, annotation=None, name="web"):
-    """A dumped workload with a pod on each of the nodes."""
-    owner = b.dumped(b.workload("ReplicaSet", name, len(nodes), cpu=cpu))
-    metadata = {"annotations": {DO_NOT_DISRUPT: annotation} if annotation else {}}
-    owner["spec"]["template"]["metadata"] |= metadata
-    pods = (
-        b.running(f"{name}-{n}", on, owner=owner, app=name, cpu=cpu, metadata=metadata)
-        for n, on in enumerate(nodes)
-    )
-    return [owner, *pods]
 
 
 def consolidate(*manifests, at=NOW):
@@ -294,6 +240,16 @@ def test_the_command_gives_the_same_bytes_in_every_format(output):
 
     assert (first.exit_code, first.stdout) == (0, second.stdout)
     assert "consolidat" in first.stdout.lower() or json.loads(first.stdout)["steps"]
+
+
+def test_it_reads_a_live_cluster_under_a_changed_pool(tmp_path):
+    running = map(b.dumped, (pool(), node("a"), node("idle"), claim("a"), claim("idle")))
+    with FakeServer(*running, *web("a")) as server:
+        call = "consolidate", "--live", "--kubeconfig", server.kubeconfig(tmp_path), "-o", "json"
+        as_it_is, changed = run(*call), run(*call, "-", stdin=[pool(consolidateAfter="Never")])
+
+    assert [each["nodes"] for each in json.loads(as_it_is.stdout)["steps"]] == [["idle"], ["a"]]
+    assert [each["check"] for each in json.loads(changed.stdout)["blocked"]] == ["never", "never"]
 
 
 def test_a_baseline_and_a_waiver_accept_a_warning(tmp_path):

@@ -1,9 +1,11 @@
-"""Why Karpenter leaves a node alone, in words, for `consolidate` and `drain --group`."""
+"""Why Karpenter leaves a node alone, in words, and which drifted nodes it never replaces."""
 
 import math
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from bayplan.model.findings import Finding, folded, parts_of
 from bayplan.model.pods import DO_NOT_DISRUPT
 from bayplan.model.source import Source
 from bayplan.model.wording import counted, listed
@@ -12,8 +14,13 @@ from bayplan.questions.pending.causes.cause import Cause
 from bayplan.simulation.autoscaling.karpenter.candidates import (
     DisruptionBlocker,
     DisruptionCandidate,
+    why_drifted,
 )
-from bayplan.simulation.autoscaling.karpenter.disruption import SPOT_TO_SPOT_TYPES
+from bayplan.simulation.autoscaling.karpenter.disruption import (
+    SPOT_TO_SPOT_TYPES,
+    DisruptionController,
+)
+from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.simulator import Simulator
 from bayplan.simulation.state.pods import SimPod
 
@@ -21,6 +28,10 @@ CLAIMS_ASSUMED = (
     "The input has no NodeClaims, so each node of a NodePool is taken to have one that is "
     "initialized, with no recent pod event."
 )
+NEED_NO_FIX = ("static", "consolidate-after", "uninitialized", "relaunched", "tie")
+"""Checks that need no change, and so give no finding."""
+MOST_WORK_FOR_DRIFT = 60_000
+"""As `DisruptionController.work` counts it."""
 
 _OF_THE_NODE = {
     "static": Cause(
@@ -53,6 +64,83 @@ class BlockerCause(NamedTuple):
     source: Source
     text: str
     fix: str | None
+
+
+class BlockedDrift(NamedTuple):
+    held: list[Finding]
+    """One for each object that holds nodes, with their number as its size."""
+    unchecked: dict[str, str]
+
+    @property
+    def summary(self) -> str:
+        nodes = int(sum(each.size or 0 for each in self.held))
+        return f"Karpenter cannot replace {counted(nodes, 'drifted node')}"
+
+    def findings_beside(self, others: Iterable[Finding]) -> list[Finding]:
+        """One for each cause. An object that blocks drains or is Pending has its finding."""
+        blocking = (
+            f for f in parts_of(others) if f.code == "drain-blocked" or f.severity == "error"
+        )
+        reported = {each.object for each in blocking}
+        by_fix: dict[str | None, list[Finding]] = {}
+        for each in self.held:
+            if each.object not in reported:
+                by_fix.setdefault(each.fix, []).append(each)
+        return list(map(folded, by_fix.values()))
+
+
+def blocked_drift(simulator: Simulator, seed: int, names: Collection[str] = ()) -> BlockedDrift:
+    """Has Karpenter replace the named nodes, or else all that have drifted, and says which stay.
+
+    No time is given, so only what holds a node for good counts.
+    """
+    state, pools = simulator.state, {g.name: g.node_pool for g in simulator.cluster.node_groups}
+    names = names or {
+        node.name
+        for node in simulator.cluster.nodes
+        if (pool := pools.get(node.group or "")) and why_drifted(node, pool)
+    }
+    if not names:
+        return BlockedDrift([], {})
+    held: dict[Hashable, list[tuple[str, BlockerCause]]] = {}
+    unchecked = {}
+    with state.branch(SeededChooser(seed)):
+        controller = DisruptionController(simulator, None, only_drifted=names)
+        controller.finish_deletions()
+        while controller.work <= MOST_WORK_FOR_DRIFT and (command := controller.decide()):
+            controller.carry_out(command)
+        for each, blocker in _left_drifted(controller, names):
+            if blocker is None:
+                unchecked[each.node.id] = "replacing it for drift is over the budget"
+            elif blocker.check not in NEED_NO_FIX:
+                cause = describe_blocker(blocker, each, simulator)
+                held.setdefault((cause.object, blocker.check), []).append((each.node.name, cause))
+    findings = [
+        held_finding([name for name, _ in nodes], nodes[0][1], is_drifted=True).sized(len(nodes))
+        for nodes in held.values()
+    ]
+    return BlockedDrift(findings, unchecked)
+
+
+def _left_drifted(
+    controller: DisruptionController, names: Collection[str]
+) -> Iterator[tuple[DisruptionCandidate, DisruptionBlocker | None]]:
+    every, is_finished = controller.rules.candidates(), controller.work <= MOST_WORK_FOR_DRIFT
+    budgets = controller.budgets(every, "Drifted")
+    for each in sorted((c for c in every if c.node.name in names), key=lambda c: c.row):
+        budget = budgets[each.group.name]
+        blocker = controller.blocker(each, "Drifted") or (None if budget.number else budget)
+        yield each, blocker or (controller.irreplaceable.get(each.row) if is_finished else None)
+
+
+def held_finding(nodes: Sequence[str], cause: BlockerCause, *, is_drifted: bool) -> Finding:
+    """For nodes that Karpenter would remove, but for one cause."""
+    which = f"node {nodes[0]}" if len(nodes) == 1 else f"{len(nodes):,} nodes ({listed(nodes, 2)})"
+    if is_drifted:
+        text = f"Karpenter does not replace {which}, which drifted. {cause.text}"
+        return Finding.at(cause.source, "warning", "drain-blocked", cause.object, text, cause.fix)
+    text = f"Karpenter could remove {which}, but does not. {cause.text}"
+    return Finding.at(cause.source, "note", "consolidation-blocked", cause.object, text, cause.fix)
 
 
 def describe_blocker(

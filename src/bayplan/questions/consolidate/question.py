@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
-from bayplan.model.findings import NOT_MODELLED, Finding, Severity
+from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.names import HOSTNAME, NODE_POOL, ZONE, object_id
 from bayplan.model.prices import HOURS_A_MONTH
 from bayplan.model.replies.consolidate import Consolidation
 from bayplan.model.source import NOWHERE
 from bayplan.model.wording import counted, listed
-from bayplan.questions.blockers import CLAIMS_ASSUMED, as_time
+from bayplan.questions.blockers import CLAIMS_ASSUMED, NEED_NO_FIX, as_time, held_finding
 from bayplan.questions.consolidate.steps import Consolidator, HeldNode
 from bayplan.questions.context import PlanContext
 from bayplan.questions.cost import cost_of, price_assumptions
@@ -26,8 +28,6 @@ _STEPS = (
     "Each step ends before the next starts, evicted pods are replaced and become Ready, and the "
     "waits for consolidateAfter that they cause pass. Expiry is not simulated."
 )
-_NEED_NO_FIX = ("static", "consolidate-after", "uninitialized", "relaunched", "tie")
-"""Causes that need no change, and so give no finding."""
 
 
 class _Footprint(NamedTuple):
@@ -59,7 +59,7 @@ def consolidate(context: PlanContext, at: float | None) -> Consolidation:
         consolidator = Consolidator(context, now)
         if consolidator.controller.rules.assumes_claims:
             assumptions.append(CLAIMS_ASSUMED)
-        if gone := consolidator.finish_deletions():
+        if gone := consolidator.controller.finish_deletions():
             assumptions.append(f"Deletions that are under way finish first: {listed(gone)}.")
         before, footprints = state.nodes, _footprints(context)
         steps = tuple(consolidator.steps())
@@ -155,21 +155,16 @@ def _about_held_nodes(held: Sequence[HeldNode], currency: str) -> Iterator[Findi
     """One for each object that holds a drifted node, or one that could otherwise go."""
     alike: dict[tuple[str, bool, str], list[HeldNode]] = {}
     for each in held:
-        if (each.is_drifted or each.could_go) and each.node.check not in _NEED_NO_FIX:
+        if (each.is_drifted or each.could_go) and each.node.check not in NEED_NO_FIX:
             alike.setdefault((each.cause.object, each.is_drifted, each.node.check), []).append(each)
     for (_, is_drifted, _), members in alike.items():
-        cause, (first, *others) = members[0].cause, [each.node.node for each in members]
-        likewise = f" (and likewise {listed(others)})" if others else ""
-        verb = "has drifted, and is not replaced" if is_drifted else "could go, but stays"
-        text = f"Node {first}{likewise} {verb}. {cause.text}"
+        names = [each.node.node for each in members]
+        finding = held_finding(names, members[0].cause, is_drifted=is_drifted)
         if saving := max(each.node.could_save_hourly or 0 for each in members):
             money = f"{saving * HOURS_A_MONTH:,.2f} {currency} a month"
-            text += (
-                f" That costs up to {money} for one node." if others else f" That costs {money}."
-            )
-        severity: Severity = "warning" if is_drifted else "note"
-        code = "drain-blocked" if is_drifted else "consolidation-blocked"
-        yield Finding.at(cause.source, severity, code, cause.object, text, cause.fix)
+            cost = f"up to {money} for one node" if names[1:] else money
+            finding = replace(finding, message=f"{finding.message} That costs {cost}.")
+        yield finding
 
 
 def _about_the_limit(unexamined: Sequence[str], steps: int) -> Finding:

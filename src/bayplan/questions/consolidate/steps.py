@@ -14,7 +14,6 @@ from bayplan.simulation.autoscaling.karpenter.candidates import (
     DisruptionCandidate,
     DisruptionReason,
     by_pool,
-    why_drifted,
 )
 from bayplan.simulation.autoscaling.karpenter.disruption import (
     DisruptionCommand,
@@ -52,13 +51,6 @@ class Consolidator:
         self.unexamined: list[str] = []
         self._has_spot_prices = any(each.capacity_type == SPOT for each in self._prices.given)
 
-    def finish_deletions(self) -> list[str]:
-        """Of the nodes that Karpenter is deleting already. Gives the names of those that go."""
-        every = self.controller.rules.candidates()
-        deleting = [each for each in every if each.claim and each.claim.deleting]
-        free = [each for each in deleting if not self.controller.rules.pod_blocker(each)]
-        return [c.node.name for c in free if self._apply(DisruptionCommand("Empty", [c]))]
-
     def steps(self) -> Iterator[ConsolidationStep]:
         controller = self.controller
         while controller.work <= MOST_WORK and (command := controller.decide(MOST_WORK)):
@@ -71,15 +63,9 @@ class Consolidator:
     def _apply(self, command: DisruptionCommand) -> ConsolidationStep | None:
         """None, with the state as it was, if a drain would never finish."""
         state, controller = self._state, self.controller
-        mark, first_new = state.journal.mark(), len(state.nodes)
-        planned = controller.start(command)
-        for each in command.candidates:
-            if denial := controller.terminate(each):
-                state.journal.rewind(mark)
-                controller.excluded[each.row] = DisruptionBlocker(
-                    "drain", denial.pod, denial.budgets
-                )
-                return None
+        first_new = len(state.nodes)
+        if (planned := controller.carry_out(command)) is None:
+            return None
         unplanned = [row for row in range(first_new, len(state.nodes)) if row not in planned]
         removed = self._priced(each.node for each in command.candidates)
         replacements, others = (
@@ -167,7 +153,7 @@ class Consolidator:
             hourly=None if node.stand_in else node.hourly,
             could_save_hourly=self._could_save(verdict),
         )
-        return HeldNode(blocked, cause, bool(why_drifted(candidate)), _could_go(verdict))
+        return HeldNode(blocked, cause, candidate.is_drifted, _could_go(verdict))
 
     def _cause(self, blocker: DisruptionBlocker, candidate: DisruptionCandidate) -> BlockerCause:
         cause = describe_blocker(blocker, candidate, self._context.simulator)
@@ -194,7 +180,7 @@ class Consolidator:
 
 
 def _reason_to_disrupt(candidate: DisruptionCandidate) -> DisruptionReason:
-    if why_drifted(candidate):
+    if candidate.is_drifted:
         return "Drifted"
     return "Underutilized" if candidate.pods else "Empty"
 

@@ -5,8 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from msgspec.structs import replace
 
 from bayplan.model.cluster import Cluster
-from bayplan.model.findings import Finding
-from bayplan.model.wording import counted, listed
+from bayplan.model.findings import Finding, folded
 from bayplan.questions.context import PlanContext
 from bayplan.questions.pending.reason import why_not_replaced
 from bayplan.simulation.controllers import CONTROLLERS
@@ -30,7 +29,14 @@ def short_at_maximum(context: PlanContext) -> list[Finding]:
                 for cause, finding in _short(simulator, each, wanted):
                     by_cause.setdefault(cause, []).append(finding)
         placed = sum(map(_placed, wanted))
-    return [_summed(parts, wanted, placed) for parts in by_cause.values()]
+    findings = [folded(parts, most=3) for parts in by_cause.values()]
+    if len(wanted) > 1 and findings:
+        total = (
+            f" At maximum, {len(wanted):,} autoscaled workloads would have "
+            f"{sum(wanted.values()):,} pods, of which {placed:,} fit."
+        )
+        findings[0] = replace(findings[0], message=findings[0].message + total)
+    return findings
 
 
 def unchecked_maxima(cluster: Cluster) -> dict[str, str]:
@@ -60,15 +66,3 @@ def _short(
         source, "warning", "pending", controller.id, f"{text} {cause.text}", cause.fix
     )
     yield "room" if reason.lacks_room else cause.key, finding.sized(count - placed)
-
-
-def _summed(parts: list[Finding], wanted: Mapping[Controller, int], placed: int) -> Finding:
-    first, *others = parts
-    if len(wanted) == 1 and not others:
-        return first
-    rest = f" Likewise {listed(each.object for each in others)}." if others else ""
-    text = (
-        f"{first.message}{rest} At maximum, {counted(len(wanted), 'autoscaled workload')} would "
-        f"have {sum(wanted.values()):,} pods, of which {placed:,} fit."
-    )
-    return replace(first, message=text, parts=tuple(parts) if others else ())

@@ -1,15 +1,17 @@
-"""Idle rules with one cause give one finding, which a Pending cause that they repeat joins."""
+"""One cause gives one finding, however many objects or questions meet it."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from bayplan.model.findings import SEVERITIES, Finding, folded
+from bayplan.model.findings import SEVERITIES, Finding, folded, parts_of
 from bayplan.model.wording import capitalized, counted, listed
 
 _MAX_SEPARATE_FINDINGS = {"error": 2, "warning": 2, "note": 1}
 _ABSENT_LABEL = re.compile(r"no node has the label \S*\w( \(nearest: \S+\))?")
+WAITS = "waits-for-node"
+_OCCASIONS = {"rollout": "in an update", "outage": "after an outage", "drain": "in a drain"}
 
 
 def by_message(findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -20,6 +22,27 @@ def by_message(findings: Iterable[Finding]) -> Iterator[Finding]:
     for group in groups.values():
         are_few = len(group) <= _MAX_SEPARATE_FINDINGS[group[0].severity]
         yield from group if are_few else [folded(group)]
+
+
+def one_wait(by_question: Mapping[str, Iterable[Finding]]) -> Iterator[Finding]:
+    """A cluster without spare room waits for nodes at every turn. Each object has one part."""
+    waits = {name: [f for f in found if f.code == WAITS] for name, found in by_question.items()}
+    asked = [name for name in waits if waits[name]]
+    if not asked:
+        return
+    first = waits[asked[0]]
+    whole = first[0] if len(first) == 1 else folded(first)
+    parts: dict[str, Finding] = {}
+    for part in parts_of(each for name in asked for each in waits[name]):
+        parts.setdefault(part.object, part)
+    also = (
+        f" Pods also wait for a node {listed(_OCCASIONS[name] for name in asked[1:])}."
+        if asked[1:]
+        else ""
+    )
+    yield replace(
+        whole, message=whole.message + also, parts=tuple(parts.values()) if len(parts) > 1 else ()
+    )
 
 
 def by_absent_label(findings: Iterable[Finding]) -> Iterator[Finding]:

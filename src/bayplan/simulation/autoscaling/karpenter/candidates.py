@@ -70,6 +70,10 @@ class DisruptionCandidate(NamedTuple):
     cost: float
     """Karpenter's measure of the harm of disrupting it. The lowest goes first."""
 
+    @property
+    def is_drifted(self) -> bool:
+        return bool(why_drifted(self.node, self.pool))
+
 
 def latest_time(cluster: Cluster) -> float | None:
     """The last thing that the input shows to have happened, in seconds since the epoch."""
@@ -204,12 +208,12 @@ class DisruptionRules:
         return DisruptionBlocker("budget", number=max(allowed - down, 0), budget=strictest)
 
 
-def why_drifted(candidate: DisruptionCandidate) -> str:
+def why_drifted(node: Node, pool: NodePool) -> str:
     """A label that the node lacks is not taken for drift, as inputs are often trimmed."""
-    if candidate.claim and candidate.claim.drifted_because:
-        return candidate.claim.drifted_because
-    labels = {} if candidate.node.planned else candidate.node.labels
-    wanted = requirements_of(candidate.pool.requirements)
+    if node.claim and node.claim.drifted_because:
+        return node.claim.drifted_because
+    labels = {} if node.planned else node.labels
+    wanted = requirements_of(pool.requirements)
     differs = any(key in labels and not values.has(labels[key]) for key, values in wanted.items())
     return "RequirementsDrifted" if differs else ""
 

@@ -21,7 +21,6 @@ from bayplan.simulation.autoscaling.karpenter.candidates import (
     DisruptionRules,
     by_pool,
     goes_down_with_node,
-    why_drifted,
 )
 from bayplan.simulation.autoscaling.karpenter.offerings import NodePoolOfferings, cheapest
 from bayplan.simulation.autoscaling.karpenter.requirements import ANY, one_of
@@ -44,8 +43,12 @@ class DisruptionCommand(NamedTuple):
 
 
 class DisruptionController:
-    def __init__(self, simulator: Simulator, now: float | None) -> None:
+    def __init__(
+        self, simulator: Simulator, now: float | None, only_drifted: Collection[str] = ()
+    ) -> None:
+        """With `only_drifted`, it replaces the nodes of those names and consolidates nothing."""
         self._simulator, self._state = simulator, simulator.state
+        self._only_drifted = only_drifted
         self.rules = DisruptionRules(self._state, now)
         self.work = 0
         """For callers with a step budget, in units of about what it takes to simulate one pod."""
@@ -54,8 +57,8 @@ class DisruptionController:
         self._leaving: dict[int, None] = {}
         self._failed: set[frozenset[int]] = set()
         """Sets of rows that could not be consolidated when they were last tried."""
-        self._irreplaceable: set[int] = set()
-        """Likewise, the rows that could not be replaced."""
+        self.irreplaceable: dict[int, DisruptionBlocker] = {}
+        """Likewise, the rows that could not be replaced, and why."""
         self._uids = {pod.id: pod.uid for pod in self._state.cluster.pods}
         self._types_of = cache(_by_instance_type)
 
@@ -64,7 +67,7 @@ class DisruptionController:
 
         What failed in an earlier pass seldom works now, so it is tried only when nothing else does.
         """
-        has_failed_before = bool(self._failed or self._irreplaceable)
+        has_failed_before = bool(self._failed or self.irreplaceable)
         command = self._decide(most_work)
         if command is None and has_failed_before and self.work <= most_work:
             self.forget_failures()
@@ -73,17 +76,19 @@ class DisruptionController:
 
     def forget_failures(self) -> None:
         self._failed.clear()
-        self._irreplaceable.clear()
+        self.irreplaceable.clear()
 
     def _decide(self, most_work: float) -> DisruptionCommand | None:
         every = self.rules.candidates()
         self.work += len(every)
+        if self._only_drifted:
+            return self.drift([c for c in every if c.node.name in self._only_drifted], every)
         free = [each for each in every if not self.blocker(each, "Underutilized")]
         if empty := self._within_budgets([c for c in free if not c.pods], every, "Empty"):
             return DisruptionCommand("Empty", empty)
         used = [each for each in free if each.pods]
         return (
-            self.drift([each for each in every if why_drifted(each)], every)
+            self.drift([each for each in every if each.is_drifted], every)
             or self.multi_node_consolidation(self._within_budgets(used, every, "Underutilized"))
             or self._single_node(self._in_open_pools(used, every, "Underutilized"), most_work)
         )
@@ -117,11 +122,11 @@ class DisruptionController:
         """One node, empty ones first."""
         allowed = self._in_open_pools(drifted, every, "Drifted")
         for each in sorted(allowed, key=lambda each: (bool(each.pods), each.node.name)):
-            if each.row not in self._irreplaceable and not self.blocker(each, "Drifted"):
+            if each.row not in self.irreplaceable and not self.blocker(each, "Drifted"):
                 command = self.replacement(each)
                 if isinstance(command, DisruptionCommand):
                     return command
-                self._irreplaceable.add(each.row)
+                self.irreplaceable[each.row] = command
         return None
 
     def replacement(self, drifted: DisruptionCandidate) -> DisruptionCommand | DisruptionBlocker:
@@ -238,6 +243,26 @@ class DisruptionController:
         claim.offerings = sum(options)
         return None
 
+    def finish_deletions(self) -> list[str]:
+        """Of the nodes that Karpenter is deleting already. Gives the names of those that go."""
+        gone = []
+        for each in self.rules.candidates():
+            is_free = each.claim and each.claim.deleting and not self.rules.pod_blocker(each)
+            if is_free and self.carry_out(DisruptionCommand("Empty", [each])) is not None:
+                gone.append(each.node.name)
+        return gone
+
+    def carry_out(self, command: DisruptionCommand) -> Collection[int] | None:
+        """Gives the replacements' rows. None, with the state as it was, if a drain never ends."""
+        mark = self._state.journal.mark()
+        launched = self.start(command)
+        for each in command.candidates:
+            if denial := self._terminate(each):
+                self._state.journal.rewind(mark)
+                self.excluded[each.row] = DisruptionBlocker("drain", denial.pod, denial.budgets)
+                return None
+        return launched
+
     def start(self, command: DisruptionCommand) -> Collection[int]:
         """Launches the replacements, whose rows it gives, and keeps new pods off the old nodes."""
         launched = self._simulator.karpenter.launch(command.replacements)
@@ -246,7 +271,7 @@ class DisruptionController:
             self._state.journal.put(self._leaving, each.row, None)
         return launched
 
-    def terminate(self, candidate: DisruptionCandidate) -> EvictionDenial | None:
+    def _terminate(self, candidate: DisruptionCandidate) -> EvictionDenial | None:
         """Drains the node and deletes it, unless a budget holds one of its pods for good."""
         simulator = self._simulator
         while True:
