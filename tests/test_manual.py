@@ -1,4 +1,4 @@
-"""The README's commands run and print what it shows, and the manual's links lead somewhere."""
+"""The README and the manual show real commands and output, and their links lead somewhere."""
 
 import re
 import shlex
@@ -11,6 +11,8 @@ from tests.cli.command import run
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text()
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+SESSIONS = dict(re.findall(r"^\$ bayplan (.+)\n([^`]*)```", MANUAL, re.MULTILINE))
 
 
 @pytest.fixture(autouse=True)
@@ -27,12 +29,30 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
+def not_printed(shown, *arguments):
+    """The pieces of `shown`, between each `...`, that the command does not print."""
+    printed = words(run(*arguments).stdout)
+    return [piece for piece in map(words, shown.split("...")) if piece not in printed]
+
+
 def test_the_demo_prints_what_the_readme_shows():
-    shown = README.split("```")[3]
+    assert not_printed(README.split("```")[3], "plan", "examples/shop") == []
 
-    printed = words(run("plan", "examples/shop").stdout)
 
-    assert [piece for piece in map(words, shown.split("...")) if piece not in printed] == []
+@pytest.mark.parametrize("command", SESSIONS)
+def test_a_command_prints_what_the_manual_shows(command):
+    assert not_printed(SESSIONS[command], *shlex.split(command)) == []
+
+
+def test_the_commands_shown_have_the_options_shown():
+    shown = re.findall(
+        r"(?:^|`|\$ |\| )bayplan ([a-z]+)( [^`|#\n]*--[^`|#\n]*)", MANUAL, re.MULTILINE
+    )
+    used = {(name, each) for name, rest in shown for each in re.findall(r" (--[a-z-]+)", rest)}
+    helps = {name: run(name, "--help").stdout.split() for name in dict(used)}
+
+    assert ("diff", "--base-ref") in used
+    assert [(name, option) for name, option in used if option not in helps[name]] == []
 
 
 @pytest.mark.parametrize("command", re.findall(r"\| `bayplan (.+)` \|", README))
