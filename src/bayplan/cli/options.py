@@ -365,12 +365,12 @@ def progress_line() -> Iterator[Callable[[str, int, int], None]]:
     """A terminal gets one line that is rewritten; a log gets a new line now and then."""
     on_terminal = sys.stderr.isatty()
     interval = 0.2 if on_terminal else 10.0
-    due, has_shown = time.monotonic() + (_QUIET_SECONDS if on_terminal else interval), False
+    due = first_due = time.monotonic() + (_QUIET_SECONDS if on_terminal else interval)
 
     def show(work: str, done: int, total: int) -> None:
-        nonlocal due, has_shown
+        nonlocal due
         if time.monotonic() >= due:
-            due, has_shown = time.monotonic() + interval, True
+            due = time.monotonic() + interval
             text = f"bayplan: {work}" + (f", {done:,} of {total:,}" if total > 1 else "")
             sys.stderr.write(f"{_CLEAR_LINE}{text}" if on_terminal else f"{text}\n")
             sys.stderr.flush()
@@ -378,5 +378,6 @@ def progress_line() -> Iterator[Callable[[str, int, int], None]]:
     try:
         yield show
     finally:
-        if has_shown and on_terminal:
+        # It may have been a worker process that wrote the line.
+        if on_terminal and time.monotonic() >= first_due:
             sys.stderr.write(_CLEAR_LINE)

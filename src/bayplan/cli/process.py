@@ -8,6 +8,9 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+_MOST_WORKERS = 3
+"""Two of a plan's questions take most of its time, and each worker costs memory."""
+
 
 def main() -> None:
     # With their default actions these end the process quietly, with status 130 and 141. click
@@ -20,6 +23,8 @@ def main() -> None:
     gc.set_threshold(200_000, 50, 100)
     # NumPy's BLAS would start a thread for each core, which costs time and is not used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    os.environ.setdefault("BAYPLAN_WORKERS", str(min(cores or 1, _MOST_WORKERS)))
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115

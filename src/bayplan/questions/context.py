@@ -84,6 +84,10 @@ class PlanContext:
         self.simulator.run(before_launching=self._note_reasons)
         self.state = self.simulator.state
 
+    @property
+    def pod_count(self) -> int:
+        return sum(map(len, self.state.pods_on))
+
     def is_in_focus(self, id: str) -> bool:
         return self.focus is None or id in self.focus
 

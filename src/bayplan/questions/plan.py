@@ -1,6 +1,7 @@
 """`plan`: applies the input once and asks every question of the result."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from bayplan.model.errors import UsageError
 from bayplan.model.findings import NOT_MODELLED, Finding, parts_of
@@ -19,6 +20,7 @@ from bayplan.questions.rollout import question as rollout
 from bayplan.questions.rules import question as rules
 from bayplan.questions.rules.folding import by_absent_label, by_message
 from bayplan.questions.traffic import question as traffic
+from bayplan.questions.workers import in_workers
 
 QUESTIONS: dict[str, Callable[[PlanContext], QuestionResult]] = {
     "rules": rules.ask,
@@ -39,7 +41,8 @@ HOLD_MANIFESTS = (
 
 def plan(context: PlanContext, *, pods: bool) -> Plan:
     cluster = context.cluster
-    results = {name: QUESTIONS[name](context) for name in context.asked}
+    tasks = [partial(QUESTIONS[name], context) for name in context.asked]
+    results = dict(zip(context.asked, in_workers(tasks, pods=context.pod_count), strict=True))
     # What reading found is reported whatever is asked, since it says what the plan leaves out.
     findings = [*by_message(cluster.findings), *context.gaps()]
     findings += (finding for result in results.values() for finding in result.findings)

@@ -23,12 +23,17 @@ from bayplan.questions.rollout.findings import (
     stuck,
 )
 from bayplan.questions.rollout.sampler import RolloutSampler
+from bayplan.questions.worst_case.bounds import always_finishes
 from bayplan.questions.worst_case.figures import Skew
+from bayplan.questions.worst_case.model import UnprovableError, model_of
 from bayplan.simulation.chooser import SeededChooser, run_seed
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.replica_ranges import scale_to
 from bayplan.simulation.rollouts import update_for
+from bayplan.simulation.rollouts.deployment import surge_and_unavailable
+from bayplan.simulation.rollouts.scaling import Scaling
 from bayplan.simulation.simulator import Simulator
+from bayplan.simulation.state.pods import MOST_REPLICAS, SimPod
 
 SAMPLED_PLACEMENTS = 6_000
 SEARCH_STEPS = 40_000
@@ -143,6 +148,8 @@ def across_range(
     """Scales out to the HPA's maximum, checks an update there, then scales in to its minimum."""
     simulator, low, high = budgeted.context.simulator, hpa.fewest_running, hpa.max_replicas
     grows = high > controller.wanted
+    if _has_room_throughout(simulator, controller, high):
+        return []
     with simulator.state.branch(SeededChooser(budgeted.context.seed)):
         scale_to(simulator, {controller: max(high, controller.wanted)})
         if not controller.is_settled:
@@ -155,6 +162,27 @@ def across_range(
                 budgeted.examine(sampler)
                 found += skewed(sampler)
     return found
+
+
+def _has_room_throughout(simulator: Simulator, controller: Controller, high: int) -> bool:
+    """Whether its maximum and an update's surge there fit beside its present pods, in any order.
+
+    Hard spread rules, own volumes, unwell pods and Pending rivals make it more than a count.
+    """
+    workload, template = controller.workload, controller.workload.template
+    is_well = all(p.ready and not p.terminating for p in controller.created if p.exists)
+    is_constrained = any(rule.hard for rule in template.spread) or workload.kind != "Deployment"
+    if is_constrained or not is_well or simulator.waiting or high > MOST_REPLICAS:
+        return False
+    with simulator.state.branch(SeededChooser(0)):
+        controller.scale(controller.wanted + high + surge_and_unavailable(workload, high)[0])
+        probe = controller.one_more()
+        if not isinstance(probe, SimPod) or simulator.scheduler.bypass(probe):
+            return False
+        try:
+            return always_finishes(model_of(Scaling(controller), probe))
+        except UnprovableError:
+            return False
 
 
 def _rules_out_findings(sampler: RolloutSampler, limits: Limits) -> bool:

@@ -76,8 +76,8 @@ def ask(context: PlanContext) -> QuestionResult:
     if context.cluster.lacks_nodes:
         return QuestionResult("unknown", "no nodes to update on", [])
     own = [c for c in context.simulator.controllers if not c.workload.assumed]
+    own = [c for c in own if context.is_in_focus(c.id)]
     changed = [c for c in own if c.workload.template_changed and update_for(c)]
-    own = [c for c in own if c.workload.template_changed or context.is_in_focus(c.id)]
     # A workload that is not whole has its finding already, and no settled start to update from.
     whole = {c.id: c for c in own if c.is_settled}
     updated = [
@@ -181,7 +181,7 @@ def _updates(
         again = Simulator(context.cluster, SeededChooser(context.seed))
         next(again.changes(), None)
         ip_usage, updates = scenarios.ip_usage_of(again), scenarios.Updates(again)
-        for controller in again.updates:
+        for controller in (each for each in again.updates if context.is_in_focus(each.id)):
             with updates.change(controller) as sampler:
                 yield sampler, ip_usage
     ip_usage = scenarios.ip_usage_of(context.simulator)
@@ -211,7 +211,7 @@ def _collapsed(
         cause = causes.get(finding.object) if finding.code == "rollout-stuck" else None
         if finding.severity == "note" or finding.code in (*_FULL_NODE_CODES, "replicas-reset"):
             groups[finding.severity, finding.code, cause].append(finding)
-        elif finding.object in single:
+        elif finding.object in single or finding.code == "rollout-skew":
             groups[finding.severity, finding.code, finding.fix, cause].append(finding)
         elif finding.quote or cause:
             # What follows a fix in brackets is its price, which depends on the replica count.
