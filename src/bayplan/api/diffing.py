@@ -23,6 +23,7 @@ from bayplan.model.wording import counted, listed
 from bayplan.questions.context import PlanContext, Progress, no_progress
 from bayplan.questions.diff import question
 from bayplan.questions.diff.applying import drifted, with_rejected_kept, without_removed
+from bayplan.questions.diff.findings import with_blocked_drift
 from bayplan.questions.limits import limits_for
 from bayplan.questions.plan import chosen
 
@@ -83,16 +84,18 @@ def diff(
     if not before.version_known:
         before = replace(before, version=after.version)
     after = with_rejected_kept(without_removed(after, before), before)
-    if gone := drifted(after.nodes, before, after):
-        note = _DRIFT.format(counted(len(gone), "node"))
-        after = replace(without_nodes(after, gone), assumptions=(*after.assumptions, note))
-    return question.diff(before, after, set(_new_templates(before, after)), seed, asked, context)
+    templates = set(_new_templates(before, after))
+    if not (gone := drifted(after.nodes, before, after)):
+        return question.diff(before, after, templates, seed, asked, context)
+    note = _DRIFT.format(counted(len(gone), "node"))
+    replaced = replace(without_nodes(after, gone), assumptions=(*after.assumptions, note))
+    reply = question.diff(before, replaced, templates, seed, asked, context)
+    return with_blocked_drift(reply, context(after, seed, ()), gone) if "drain" in asked else reply
 
 
 _ABOUT_THE_BASE = "The base "
 _DRIFT = (
-    "Karpenter replaces {} that the changed NodePools no longer allow. What may delay that is not "
-    "checked; `bayplan consolidate` does."
+    "The totals are for when Karpenter has replaced {} that the changed NodePools do not allow."
 )
 
 

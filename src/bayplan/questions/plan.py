@@ -18,7 +18,7 @@ from bayplan.questions.outage import analysis
 from bayplan.questions.outage import question as outage
 from bayplan.questions.rollout import question as rollout
 from bayplan.questions.rules import question as rules
-from bayplan.questions.rules.folding import by_absent_label, by_message
+from bayplan.questions.rules.folding import WAITS, by_absent_label, by_message, one_wait
 from bayplan.questions.traffic import question as traffic
 from bayplan.questions.workers import in_workers
 
@@ -45,7 +45,8 @@ def plan(context: PlanContext, *, pods: bool) -> Plan:
     results = dict(zip(context.asked, in_workers(tasks, pods=context.pod_count), strict=True))
     # What reading found is reported whatever is asked, since it says what the plan leaves out.
     findings = [*by_message(cluster.findings), *context.gaps()]
-    findings += (finding for result in results.values() for finding in result.findings)
+    findings += (f for result in results.values() for f in result.findings if f.code != WAITS)
+    findings += one_wait({name: result.findings for name, result in results.items()})
     duplicates = _duplicates(findings, context)
     errors = {f.subject for f in parts_of(findings) if f.severity == "error"} - duplicates.keys()
     every_node = placement.node_use(context.state)

@@ -75,6 +75,11 @@ def _described(
             pool = pool if templates else replace(pool, skipped_because=why)
             context.diagnostics.skipped_pool(pool.id, pool.source, why)
         return replace(group, templates=templates, node_pool=_node_pool(pool, context))
+    # A node that the requirements no longer allow has drifted, and no new one is like it.
+    rules = pool.requirements
+    members = [
+        n for n in members if all(r.allows(n.labels[r.key]) for r in rules if r.key in n.labels)
+    ]
     if members:
         context.diagnostics.assume("New nodes of {} are like those that the dump shows.", pool.name)
         return replace(group, templates=tuple(copies_of(members, name, context.needs)))

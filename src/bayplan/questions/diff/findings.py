@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from bayplan.model.cluster import Cluster
 from bayplan.model.findings import Finding, identity, parts_of
 from bayplan.model.replies.diff import Diff
-from bayplan.model.replies.plan import Plan
-from bayplan.questions.context import PlanContext, in_order
+from bayplan.model.replies.plan import Answer, Plan
+from bayplan.questions.blockers import blocked_drift
+from bayplan.questions.context import PlanContext, QuestionResult, in_order
 from bayplan.questions.plan import plan
 from bayplan.questions.suppression import new_parts, waived
 from bayplan.simulation.state.pods import UNPLACED
@@ -229,6 +230,28 @@ def held_up_by_budgets(old: Side, new: Side, replaced: Collection[str]) -> list[
     blocked = (each for each in new.findings if each.code == "drain-blocked" and each.object in hit)
     # One that blocks only once an autoscaler has scaled in opens with that condition.
     return [each for each in blocked if each.message.startswith("Draining")]
+
+
+def with_blocked_drift(reply: Diff, before_drift: PlanContext, drifted: Collection[str]) -> Diff:
+    """The reply is about the cluster once the drifted nodes are gone, which they may never be."""
+    drift = blocked_drift(before_drift.simulator, before_drift.seed, drifted)
+    found = drift.findings_beside((*reply.findings, *reply.waived))
+
+    def with_drift(answer: Answer) -> Answer:
+        if found:
+            causes = (*(answer.causes or ()), *(each.subject for each in parts_of(found)))
+            answer = replace(answer, status="warn", summary=drift.summary, causes=causes)
+        unchecked = {name: why for why, names in answer.unchecked_reasons.items() for name in names}
+        result = QuestionResult(
+            answer.status, answer.summary, [], unchecked=unchecked | drift.unchecked
+        )
+        return result.answer("drain", answer.causes)
+
+    answers = tuple(
+        with_drift(each) if each.question == "drain" else each for each in reply.answers
+    )
+    reply = replace(reply, findings=in_order((*reply.findings, *found)), answers=answers)
+    return waived(reply, before_drift.cluster)
 
 
 def with_cut_off_services(reply: Diff, old: Side) -> Diff:

@@ -11,6 +11,7 @@ from bayplan.model.replies.plan import Drain
 from bayplan.model.targets import no_nodes
 from bayplan.model.wording import counted, listed, nearest
 from bayplan.model.workloads import PodDisruptionBudget
+from bayplan.questions.blockers import blocked_drift
 from bayplan.questions.context import PlanContext, QuestionResult
 from bayplan.questions.drain.drainer import BudgetCount, Drainer, DrainProblem, DrainResult
 from bayplan.questions.drain.upgrade import upgrade_of
@@ -43,9 +44,12 @@ def ask(context: PlanContext) -> QuestionResult:
         if not any(result.needed_new_nodes for result in results):
             found += _first_wait(context, list(rows))
         at_minimum, untried_at_minimum = _at_minimum(context, found, EVICTIONS_IN_A_PLAN)
+        drift = blocked_drift(context.simulator, context.seed)
     if stuck := sum(not result.node.drains for result in results):
         of = counted(len(state.nodes), "node")
         summary = f"{'at least ' if untried else ''}{stuck:,} of {of} cannot be drained"
+    elif drift.held:
+        summary = drift.summary
     elif at_minimum:
         summary = "a budget blocks drains at an autoscaler's minimum"
     elif untried:
@@ -53,12 +57,13 @@ def ask(context: PlanContext) -> QuestionResult:
     else:
         summary = "no budget blocks a drain" if rows else "no disruption budget covers a pod"
     return QuestionResult(
-        "warn" if stuck or at_minimum else "ok",
+        "warn" if stuck or drift.held or at_minimum else "ok",
         summary,
-        found + at_minimum,
+        found + at_minimum + drift.findings_beside(found + at_minimum),
         (standing.DRAIN, *assumed) if rows or at_minimum else (),
         unchecked=dict.fromkeys(untried_at_minimum, "drains at minimum scale are over the budget")
-        | dict.fromkeys(untried, "its drain is over the budget; `bayplan drain` does it"),
+        | dict.fromkeys(untried, "its drain is over the budget; `bayplan drain` does it")
+        | drift.unchecked,
     )
 
 
