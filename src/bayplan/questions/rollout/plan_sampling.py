@@ -70,12 +70,21 @@ class BudgetedSampler:
         self.searched_out: list[str] = []
         self.unsampled: set[str] = set()
         self.unchecked: dict[str, str] = {}
+        self.undisturbed: set[Controller] = set()
+        """Their pods are all well, and no Pending pod can take the room that they leave."""
 
     def examine(self, sampler: RolloutSampler, *, for_figures: bool = False) -> None:
         self.context.progress("rollout", self._done, max(self._events, self._done + 1))
         if sampler.with_enough_nodes(partial(self._sample_and_search, sampler, for_figures)):
             self.searched_out.append(sampler.controller.id)
         self._done += 1
+        start, is_alone = sampler.unstarted, len(sampler.others.begins) == 1
+        if (
+            for_figures
+            and is_alone
+            and not (sampler.is_change or start.unready or start.terminating)
+        ):
+            self.undisturbed.add(sampler.controller)
 
     def _sample_and_search(self, sampler: RolloutSampler, for_figures: bool) -> bool:
         """True if a search that could give a finding ran out of budget."""
@@ -148,7 +157,7 @@ def across_range(
     """Scales out to the HPA's maximum, checks an update there, then scales in to its minimum."""
     simulator, low, high = budgeted.context.simulator, hpa.fewest_running, hpa.max_replicas
     grows = high > controller.wanted
-    if _has_room_throughout(simulator, controller, high):
+    if controller in budgeted.undisturbed and _has_room_throughout(simulator, controller, high):
         return []
     with simulator.state.branch(SeededChooser(budgeted.context.seed)):
         scale_to(simulator, {controller: max(high, controller.wanted)})
@@ -167,12 +176,11 @@ def across_range(
 def _has_room_throughout(simulator: Simulator, controller: Controller, high: int) -> bool:
     """Whether its maximum and an update's surge there fit beside its present pods, in any order.
 
-    Hard spread rules, own volumes, unwell pods and Pending rivals make it more than a count.
+    Hard spread rules and a StatefulSet's volumes make that more than a count.
     """
     workload, template = controller.workload, controller.workload.template
-    is_well = all(p.ready and not p.terminating for p in controller.created if p.exists)
     is_constrained = any(rule.hard for rule in template.spread) or workload.kind != "Deployment"
-    if is_constrained or not is_well or simulator.waiting or high > MOST_REPLICAS:
+    if is_constrained or high > MOST_REPLICAS:
         return False
     with simulator.state.branch(SeededChooser(0)):
         controller.scale(controller.wanted + high + surge_and_unavailable(workload, high)[0])

@@ -48,7 +48,7 @@ from bayplan.simulation.rollouts import update_for
 from bayplan.simulation.simulator import Simulator
 from bayplan.simulation.state.pods import MOST_REPLICAS
 
-_MAX_SEPARATE_FINDINGS = 3
+_MAX_SEPARATE_FINDINGS = 2
 _FULL_NODE_CODES = ("node-overload", "no-address", "preempts")
 _SUMMARY_BY_CODE = {
     "node-overload": "can overload a node",
@@ -211,7 +211,10 @@ def _collapsed(
         cause = causes.get(finding.object) if finding.code == "rollout-stuck" else None
         if finding.severity == "note" or finding.code in (*_FULL_NODE_CODES, "replicas-reset"):
             groups[finding.severity, finding.code, cause].append(finding)
-        elif finding.object in single or finding.code == "rollout-skew":
+        elif finding.code == "rollout-skew":
+            _, _, why = finding.message.partition(". ")
+            groups[finding.severity, finding.code, finding.fix, why].append(finding)
+        elif finding.object in single:
             groups[finding.severity, finding.code, finding.fix, cause].append(finding)
         elif finding.quote or cause:
             # What follows a fix in brackets is its price, which depends on the replica count.
