@@ -14,21 +14,19 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from bayplan.documents import Document, ReadingNotes, read_paths
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.documents.document import Parser
 from bayplan.documents.reader import name_of
 from bayplan.inputs import sources
-from bayplan.inputs.diagnostics import Diagnostics
 from bayplan.inputs.infrastructure.build import build
 from bayplan.inputs.infrastructure.merge import merge, merge_versions
-from bayplan.inputs.infrastructure.nodes import with_max_pods
 from bayplan.inputs.kubernetes.apply.decoding import DecodedDumps
-from bayplan.inputs.kubernetes.apply.inferred_objects import with_assumed_storage
-from bayplan.inputs.kubernetes.apply.orphan_pods import without_orphan_pods
+from bayplan.inputs.kubernetes.apply.partial_input import with_assumed_storage, without_orphan_pods
 from bayplan.inputs.objects import KubernetesObjects
 from bayplan.inputs.sources.config import cluster_name
 from bayplan.inputs.sources.flags import calculator_group
 from bayplan.inputs.sources.reader import Flags, SourceContext, SourceReader
-from bayplan.inputs.what_if import with_scale, with_set_groups
+from bayplan.inputs.what_if import with_max_pods, with_scale, with_set_groups
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import InputError, UsageError
 from bayplan.model.findings import NOT_MODELLED
@@ -70,20 +68,22 @@ def load_cluster(
     if not _NAMESPACE.fullmatch(namespace):
         raise UsageError(f"-n {namespace}: a namespace is up to 63 of a-z, 0-9 and inner hyphens")
     notes = ReadingNotes(default_namespace=namespace, parse=parse)
+    diagnostics = Diagnostics()
     with _collector_paused():
-        objects = KubernetesObjects(namespace, dumps)
+        objects = KubernetesObjects(namespace, diagnostics, dumps)
         taken: _Taken = {}
         count = _distribute(read_paths(paths, notes, stdin, edited), objects, taken)
         left_out = any(each.code == NOT_MODELLED for each in notes.findings)
         if count == len(objects.skipped) and not (nodes or left_out):
             raise _nothing_to_plan(paths)
         flags = Flags(nodes, cni, subnets, set_group=set_group, prior_state=prior_state)
-        cluster = with_scale(_load(objects, taken, flags, version), scale, namespace)
+        cluster = _load(objects, taken, flags, version, diagnostics)
+    cluster = with_scale(cluster, scale, namespace, diagnostics)
     return replace(
         cluster,
         waivers=tuple(dict.fromkeys(cluster.waivers)),
-        findings=tuple(dict.fromkeys((*notes.findings, *cluster.findings))),
-        assumptions=tuple(dict.fromkeys((*notes.assumptions, *cluster.assumptions))),
+        findings=tuple(dict.fromkeys((*notes.findings, *diagnostics.findings()))),
+        assumptions=tuple(dict.fromkeys((*notes.assumptions, *diagnostics.assumptions()))),
     )
 
 
@@ -104,8 +104,10 @@ def load_calculator(
         instance_type, count=count, zones=zones, max_pods=max_pods, cni=cni, subnets=subnets
     )
     flags = Flags(cni=cni, subnets=subnets, groups=(group,))
+    diagnostics = Diagnostics()
+    cluster = _load(KubernetesObjects("default", diagnostics), {}, flags, None, diagnostics)
     # What was assumed of memory and versions has no bearing on addresses.
-    return replace(_load(KubernetesObjects("default"), {}, flags, None), assumptions=())
+    return replace(cluster, findings=diagnostics.findings())
 
 
 def _distribute(documents: Iterable[Document], objects: KubernetesObjects, taken: _Taken) -> int:
@@ -130,8 +132,8 @@ def _load(
     taken: _Taken,
     flags: Flags,
     version: KubernetesVersion | None,
+    diagnostics: Diagnostics,
 ) -> Cluster:
-    diagnostics = Diagnostics()
     for reader in list(taken):
         if reader.unpack:
             named = flags._replace(cluster=cluster_name(chain(*taken.values())))
@@ -147,7 +149,7 @@ def _load(
     ]
     merged = with_set_groups(applied.cluster, merge(specs, diagnostics), diagnostics)
     cluster = build(*merged, diagnostics)
-    return with_assumed_storage(without_orphan_pods(cluster))
+    return with_assumed_storage(without_orphan_pods(cluster, diagnostics), diagnostics)
 
 
 def _version_option(text: str | None) -> KubernetesVersion | None:

@@ -9,15 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from bayplan.documents import Document, refuse_placeholders
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.kubernetes.apply.applying import AppliedObjects, apply_in_order
 from bayplan.inputs.kubernetes.apply.decoding import DecodedDumps, DecodedObjects
-from bayplan.inputs.kubernetes.apply.inferred_objects import (
-    inferred_priority_classes,
-    inferred_runtime_classes,
-    with_inferred_objects,
-)
 from bayplan.inputs.kubernetes.apply.kind_typos import find_kind_typo
-from bayplan.inputs.kubernetes.apply.other_kinds import OtherKinds, missing_pods
+from bayplan.inputs.kubernetes.apply.other_kinds import OtherKinds
+from bayplan.inputs.kubernetes.apply.partial_input import with_inferred_objects
 from bayplan.inputs.kubernetes.apply.snapshots import (
     SnapshotHeader,
     is_header,
@@ -34,7 +31,6 @@ from bayplan.inputs.kubernetes.objects.storage import CsiDriver
 from bayplan.inputs.kubernetes.objects.workloads import WorkloadObject
 from bayplan.inputs.kubernetes.scheduler_config import read_profiles
 from bayplan.model.cluster import Cluster
-from bayplan.model.findings import Finding
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.nodes import Node
 from bayplan.model.policies import LimitRange, PriorityClass, ResourceQuota, RuntimeClass
@@ -50,7 +46,6 @@ from bayplan.model.storage import (
     Volume,
 )
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
-from bayplan.model.wording import listed
 from bayplan.model.workloads import HorizontalPodAutoscaler, PodDisruptionBudget, Service
 
 _EBS_OPTION = re.compile(
@@ -71,14 +66,15 @@ class AppliedCluster(NamedTuple):
 class KubernetesObjects:
     """Collects documents, which can be applied only once the cluster's version is known."""
 
-    def __init__(self, namespace: str, dumps: DecodedDumps | None = None) -> None:
+    def __init__(
+        self, namespace: str, diagnostics: Diagnostics, dumps: DecodedDumps | None = None
+    ) -> None:
+        self._diagnostics = diagnostics
         self._entries = DecodedObjects(namespace, dumps)
-        self._other_kinds = OtherKinds(namespace)
+        self._other_kinds = OtherKinds(namespace, diagnostics)
         self._other_documents: list[Document] = []
         self._scheduler_configs: list[Document] = []
         self._headers: list[SnapshotHeader] = []
-        self._unlisted: list[Finding] = []
-        self._mistyped: list[Finding] = []
         self.skipped: list[Source] = []
         """Documents that are not Kubernetes objects."""
 
@@ -88,7 +84,7 @@ class KubernetesObjects:
             self._entries.add(document, kind)
         elif is_header(document):
             header = read_header(document)
-            self._unlisted += unlisted_findings(header, document.source)
+            self._diagnostics.add(*unlisted_findings(header, document.source))
             self._headers.append(header)
         elif document.kind == "KubeSchedulerConfiguration":
             self._scheduler_configs.append(document)
@@ -100,7 +96,7 @@ class KubernetesObjects:
         """For a document that no source takes either."""
         if finding := find_kind_typo(document, self._entries.namespace):
             refuse_placeholders(document, ("apiVersion",), ("kind",))
-            self._mistyped.append(finding)
+            self._diagnostics.add(finding)
         elif document.kind and document.api_version:
             refuse_placeholders(document, ("kind",))
             self._other_kinds.add(document)
@@ -118,26 +114,23 @@ class KubernetesObjects:
         return max(_parsed(sorted(reported)), key=lambda v: (v.minor, v.patch or 0), default=None)
 
     def apply(self, version: KubernetesVersion | None) -> AppliedCluster:
-        applied = apply_in_order(self._entries.read, version)
-        given = _with_profiles(self._cluster(applied, version), self._scheduler_configs)
-        cluster = with_inferred_objects(_with_inferred_classes(given), given, self._entries.read)
+        applied = apply_in_order(self._entries.read, version, self._diagnostics)
+        self._report_assumptions(version)
+        self._other_kinds.report(applied.values(WorkloadObject), applied.values(PodObject))
+        given = self._with_profiles(self._cluster(applied, version))
+        cluster = with_inferred_objects(given, self._entries.read, self._diagnostics)
         return AppliedCluster(cluster, applied, self._entries.namespace, self._other_documents)
 
     def _cluster(self, applied: AppliedObjects, version: KubernetesVersion | None) -> Cluster:
-        workloads = merge_workloads(applied)
-        unseen = missing_pods(
-            self._other_kinds.custom.values(),
-            applied.values(WorkloadObject),
-            applied.values(PodObject),
-        )
+        workloads = merge_workloads(applied, self._diagnostics)
         return Cluster(
             version=version or DEFAULT_VERSION,
             version_known=version is not None,
             eks=_shows_eks(applied.values(NodeObject)),
             nodes=tuple(_nodes(applied)),
-            workloads=tuple(workloads.planned),
-            unplanned_workloads=tuple(workloads.invalid),
-            pods=tuple(workloads.pods),
+            workloads=workloads.planned,
+            unplanned_workloads=workloads.invalid,
+            pods=workloads.pods,
             services=applied.values(Service),
             endpoint_slices=applied.values(EndpointSlice),
             autoscalers=applied.values(HorizontalPodAutoscaler),
@@ -151,32 +144,29 @@ class KubernetesObjects:
             manifests=FrozenDict(_manifests(applied)),
             snapshot_time=max(filter(None, (each.time for each in self._headers)), default=None),
             waivers=tuple(each for found in self._entries.waivers.values() for each in found),
-            findings=(
-                *self._unlisted,
-                *self._mistyped,
-                *applied.findings,
-                *workloads.findings,
-                *unseen,
-            ),
-            assumptions=(*self._assumptions(version), *workloads.assumptions),
         )
 
-    def _assumptions(self, version: KubernetesVersion | None) -> Iterator[str]:
+    def _with_profiles(self, cluster: Cluster) -> Cluster:
+        for document in self._scheduler_configs:
+            profiles, findings = read_profiles(document)
+            self._diagnostics.add(*findings)
+            cluster = replace(cluster, profiles=tuple(profiles) or cluster.profiles)
+        return cluster
+
+    def _report_assumptions(self, version: KubernetesVersion | None) -> None:
+        assume = self._diagnostics.assume
         if version is None:
-            yield (
+            assume(
                 f"The input gives no Kubernetes version, so {DEFAULT_VERSION} is assumed. "
                 "--kubernetes-version sets another."
             )
-        if self.skipped:
-            first_by_file = {source.file: source for source in reversed(self.skipped)}
-            places = listed(map(str, reversed(first_by_file.values())))
-            yield f"Documents that are not Kubernetes objects were skipped: {places}."
-        yield from self._other_kinds.assumptions()
-        hooks = [
+        first_by_file = {source.file: source for source in reversed(self.skipped)}
+        places = map(str, reversed(first_by_file.values()))
+        assume("Documents that are not Kubernetes objects were skipped: {}.", *places)
+        hooks = (
             e.id for e in self._entries.hooks if isinstance(e.value, WorkloadObject | PodObject)
-        ]
-        if hooks:
-            yield f"Helm's test, delete and rollback hooks are not planned: {listed(hooks)}."
+        )
+        assume("Helm's test, delete and rollback hooks are not planned: {}.", *hooks)
 
 
 def _nodes(applied: AppliedObjects) -> Iterator[Node]:
@@ -218,35 +208,6 @@ def _ebs_options(applied: AppliedObjects) -> Iterator[tuple[str, EbsOptions]]:
         if given:
             reserved = given.get("reserved-volume-attachments", EbsOptions().reserved)
             yield entry.id, EbsOptions(given.get("volume-attach-limit"), reserved)
-
-
-def _with_profiles(cluster: Cluster, documents: Iterable[Document]) -> Cluster:
-    for document in documents:
-        profiles, findings = read_profiles(document)
-        cluster = replace(
-            cluster,
-            profiles=tuple(profiles) or cluster.profiles,
-            findings=(*cluster.findings, *findings),
-        )
-    return cluster
-
-
-def _with_inferred_classes(cluster: Cluster) -> Cluster:
-    priorities = inferred_priority_classes(
-        cluster.priority_classes, cluster.pods, cluster.workloads
-    )
-    runtimes = inferred_runtime_classes(cluster.runtime_classes, cluster.pods)
-    names = [f"PriorityClass {each.name}" for each in priorities]
-    names += (f"RuntimeClass {each.name}" for each in runtimes)
-    if not names:
-        return cluster
-    assumption = f"Classes that the input lacks are taken from pods that use them: {listed(names)}."
-    return replace(
-        cluster,
-        priority_classes=(*cluster.priority_classes, *priorities),
-        runtime_classes=(*cluster.runtime_classes, *runtimes),
-        assumptions=(*cluster.assumptions, assumption),
-    )
 
 
 def _parsed(texts: Iterable[str]) -> Iterator[KubernetesVersion]:

@@ -1,11 +1,12 @@
-"""`--scale` and `--set-group`, which override whatever the files and the dump say."""
+"""`--scale`, `--set-group` and `--max-pods`, which override whatever the files and the dump say."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
+from bayplan.inputs.eks.kubelet import check_max_pods, with_resources
 from bayplan.inputs.eks.labels import system_labels, type_labels
 from bayplan.inputs.infrastructure.dumped_nodes import ZONAL_KEYS, DumpedNodes
 from bayplan.inputs.infrastructure.merge import MergedSpec
@@ -18,12 +19,15 @@ from bayplan.model.instance_types import find_instance_type
 from bayplan.model.names import ARCH, INSTANCE_TYPE, OS
 from bayplan.model.nodes import Node
 from bayplan.model.pods import Pod
+from bayplan.model.quantity import PODS
 from bayplan.model.targets import not_found, parse_target
 from bayplan.model.wording import listed
 from bayplan.model.workloads import SCALABLE
 
 
-def with_scale(cluster: Cluster, options: Sequence[str], namespace: str) -> Cluster:
+def with_scale(
+    cluster: Cluster, options: Sequence[str], namespace: str, diagnostics: Diagnostics
+) -> Cluster:
     """Later options win, so `--scale max --scale deploy/web=3` leaves web at 3."""
     if not options:
         return cluster
@@ -38,8 +42,10 @@ def with_scale(cluster: Cluster, options: Sequence[str], namespace: str) -> Clus
         for each in cluster.workloads
     )
     scaled = listed(f"{each.id} to {each.replicas:,}" for each in workloads if each.id in counts)
-    assumption = f"--scale sets {scaled or 'nothing, as no workload has an HPA or ScaledObject'}."
-    return replace(cluster, workloads=workloads, assumptions=(*cluster.assumptions, assumption))
+    diagnostics.assume(
+        "--scale sets {}.", scaled or "nothing, as no workload has an HPA or ScaledObject"
+    )
+    return replace(cluster, workloads=workloads)
 
 
 def _replicas(option: str, cluster: Cluster, namespace: str) -> dict[str, int]:
@@ -180,3 +186,20 @@ def without_nodes(cluster: Cluster, names: set[str]) -> Cluster:
 def _names_its_node(pod: Pod) -> bool:
     """As a DaemonSet's pod does."""
     return any(term.fields for term in pod.template.node_affinity.required or ())
+
+
+def with_max_pods(cluster: Cluster, max_pods: int) -> Cluster:
+    """Sets kubelet's limit on every planned node and template. Dumped nodes keep theirs."""
+    check_max_pods(max_pods)
+
+    def limited(node: Node) -> Node:
+        return with_resources(node, {PODS: max_pods})
+
+    return replace(
+        cluster,
+        nodes=tuple(limited(node) if node.planned else node for node in cluster.nodes),
+        node_groups=tuple(
+            replace(group, templates=tuple(map(limited, group.templates)))
+            for group in cluster.node_groups
+        ),
+    )

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec import json
 
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.documents.files import read_file
 from bayplan.documents.reader import name_of, refuse_empty_folder
 from bayplan.documents.rendered import (
@@ -289,17 +290,15 @@ def _inputs_of(starts: list[Start], first: int) -> Iterator[Input]:
 
 
 def _notes(kept: list[Start], unused: list[Start]) -> RenderingNotes:
-    subjects: dict[str, dict[str, None]] = {}
+    diagnostics = Diagnostics()
     for sentence, subject in (each for start in kept for each in start.assumptions):
-        subjects.setdefault(sentence, {})[subject] = None
-    if unused:
-        sentence = "No Application or Flux object was followed to these, so they are left out: {}."
-        subjects[sentence] = dict.fromkeys(each.label for each in unused)
+        diagnostics.assume(sentence, subject)
+    sentence = "No Application or Flux object was followed to these, so they are left out: {}."
+    diagnostics.assume(sentence, *(each.label for each in unused))
     # Releases that lack the same thing, such as --fetch, are one finding.
     causes: dict[str, dict[Finding, None]] = {}
     for _, finding in (each for start in kept for each in start.findings):
         cause = FETCH_IT if finding.fix == FETCH_IT else finding.message.partition(": ")[2]
         causes.setdefault(cause, {})[finding] = None
-    assumptions = (text.replace("{}", listed(names)) for text, names in subjects.items())
     findings = tuple(map(folded, causes.values()))
-    return RenderingNotes("what was rendered", b"", findings, tuple(assumptions))
+    return RenderingNotes("what was rendered", b"", findings, diagnostics.assumptions())

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.fields import Field, FieldError, suggestion
 from bayplan.inputs.kubernetes.apply.snapshots import LEFT_OUT
 from bayplan.model.cluster_autoscaler import EXPANDERS, ClusterAutoscalerSettings
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.karpenter import KarpenterSettings
+from bayplan.model.source import Source
 
 CLUSTER_AUTOSCALER = re.compile(r"(?:.*/)?(?:[a-z]+-)?cluster-autoscaler(?:-a[a-z]+64)?(?:[:@].*)?")
 KARPENTER = re.compile(r"(?:.*/)?karpenter(?:/controller)?(?:[:@].*)?")
@@ -214,3 +215,10 @@ def read_priorities(config_map: Field) -> tuple[tuple[int, str], ...]:
     if not found:
         raise field.error("must map priorities to lists of regular expressions.")
     return tuple(found)
+
+
+def report_skipped_pool(pool: str, source: Source, why: str, diagnostics: Diagnostics) -> None:
+    """`why` is as in `NodePool.skipped_because`."""
+    cause, _, fix = why.partition(". ")
+    message = f"Karpenter launches no node from it: {cause}."
+    diagnostics.warn("node-pool-skipped", pool, source, message, fix)

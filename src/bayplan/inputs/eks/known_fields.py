@@ -10,12 +10,11 @@ from operator import getitem
 from typing import NamedTuple
 
 from bayplan.documents import Document, FieldPath, format_path
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.fields import Field
 from bayplan.inputs.kubernetes.validation.field_types import StructType, check_types
 from bayplan.inputs.kubernetes.validation.unknown_fields import likely_fix
 from bayplan.model.errors import InputError
-from bayplan.model.findings import Finding
 
 
 class SchemaCheck(NamedTuple):
@@ -39,9 +38,7 @@ class SchemaCheck(NamedTuple):
             reduce(getitem, path[:-1], known).pop(path[-1], None)
             source, fix = self.document.locate(path), likely_fix(self.struct, written, path)
             text, fix = message(path), own_fix(path) or fix
-            self.diagnostics.add(
-                Finding.at(source, "warning", "unknown-field", self.object_at(path), text, fix)
-            )
+            self.diagnostics.warn("unknown-field", self.object_at(path), source, text, fix)
         return Field(self.document, (), known)
 
     def report_wrong_types(self, excused: Callable[[FieldPath], bool] = lambda path: False) -> None:

@@ -4,10 +4,13 @@ import struct
 from collections.abc import Mapping
 from fractions import Fraction
 
+from msgspec.structs import replace
+
 from bayplan.inputs.fields import Field
 from bayplan.inputs.specs import Amount, Amounts, KubeletSpec
 from bayplan.model.errors import UsageError
 from bayplan.model.frozen import FrozenDict
+from bayplan.model.nodes import Node
 from bayplan.model.quantity import CPU, EPHEMERAL_STORAGE, HUGEPAGES_PREFIX, MEMORY, MI, PODS, Units
 
 DEFAULT_MAX_PODS = 110
@@ -40,6 +43,12 @@ def capacity_and_allocatable(
         size for name, size in capacity.items() if name.startswith(HUGEPAGES_PREFIX)
     )
     return FrozenDict(capacity), FrozenDict({name: max(n, 0) for name, n in allocatable.items()})
+
+
+def with_resources(node: Node, units: Mapping[str, int]) -> Node:
+    """For those of which kubelet reserves nothing."""
+    capacity, allocatable = ({**each, **units} for each in (node.capacity, node.allocatable))
+    return replace(node, capacity=FrozenDict(capacity), allocatable=FrozenDict(allocatable))
 
 
 def _reserved(amount: Amount, whole: int) -> int:

@@ -6,8 +6,7 @@ from functools import cache
 from ipaddress import IPv4Address, IPv4Network
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
+from bayplan.inputs.eks.kubelet import with_resources
 from bayplan.inputs.fields import Field
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.instance_types import InstanceType
@@ -235,13 +234,8 @@ def observed_limits(nodes: Iterable[tuple[Node, InstanceType]]) -> dict[str, int
 
 
 def with_branches(node: Node, limit: int) -> Node:
-    if not limit or POD_ENI in node.capacity:
-        return node
-    return replace(
-        node,
-        capacity=FrozenDict(node.capacity | {POD_ENI: limit}),
-        allocatable=FrozenDict(node.allocatable | {POD_ENI: limit}),
-    )
+    is_lacking = limit and POD_ENI not in node.capacity
+    return with_resources(node, {POD_ENI: limit}) if is_lacking else node
 
 
 def parse_cidr(text: str, smallest: int = _SMALLEST) -> IPv4Network:

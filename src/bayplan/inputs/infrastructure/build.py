@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks.addons import budgets_of, node_agents, not_yet_shown, services_of
 from bayplan.inputs.eks.amis import BOTTLEROCKET, family_of
 from bayplan.inputs.eks.labels import AUTO_MODE, KARPENTER_AWS
@@ -13,7 +13,7 @@ from bayplan.inputs.infrastructure.dumped_nodes import DumpedNodes
 from bayplan.inputs.infrastructure.merge import MergedSpec
 from bayplan.inputs.infrastructure.node_pools import with_node_claims
 from bayplan.inputs.infrastructure.nodes import plan_nodes
-from bayplan.inputs.infrastructure.racks import with_racks
+from bayplan.inputs.infrastructure.racks import RackBuilder
 from bayplan.inputs.infrastructure.slots import with_controller_slots, without_own_slots
 from bayplan.inputs.infrastructure.vpc import with_network
 from bayplan.inputs.specs import ClusterSpec, FargateSelector, KarpenterSpec
@@ -67,11 +67,9 @@ def build(cluster: Cluster, merged: MergedSpec, diagnostics: Diagnostics) -> Clu
         slot_resources=tuple(dict.fromkeys(rule.resource for rule in spec.slots)),
         profiles=tuple(_with_strategy(each, spec.scoring_strategy) for each in cluster.profiles),
         waivers=(*cluster.waivers, *spec.waivers),
-        findings=(*cluster.findings, *diagnostics.findings()),
-        assumptions=(*cluster.assumptions, *diagnostics.assumptions()),
     )
     # Racks and subnets come last, since a planned node's depend on those of all the others.
-    return with_network(with_racks(cluster, merged), merged)
+    return with_network(RackBuilder(cluster, merged, diagnostics).cluster(), merged, diagnostics)
 
 
 def _node_context(
@@ -167,11 +165,8 @@ def _missing_addons(
 
 
 def _with_addons(cluster: Cluster, addons: Sequence[Workload], diagnostics: Diagnostics) -> Cluster:
-    if addons:
-        diagnostics.assume(
-            "These EKS add-ons run with their usual requests: {}.",
-            *(addon.name for addon in addons),
-        )
+    sentence = "These EKS add-ons run with their usual requests: {}."
+    diagnostics.assume(sentence, *(addon.name for addon in addons))
     # An assumed add-on's Service or budget gives way to one of the same name in the input.
     given = {each.id for each in cluster.services} | {b.id for b in cluster.disruption_budgets}
     services = (each for each in services_of(addons) if each.id not in given)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks.zones import aws_region_of, usual_zones
 from bayplan.inputs.infrastructure.dumped_nodes import DumpedNodes
 from bayplan.inputs.infrastructure.merge import MergedSpec

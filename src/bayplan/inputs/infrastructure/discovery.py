@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.eks.labels import EKS_GROUP
 from bayplan.inputs.specs import ClusterSpec, NodeGroupSpec

@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 from msgspec.structs import replace
 
 from bayplan.documents import Document, dig
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import vpc_cni
 from bayplan.inputs.eks.vpc_cni import ENI_CONFIG_ANNOTATION, ENI_CONFIG_LABEL, Environment
 from bayplan.inputs.infrastructure.ec2_nodes import Ec2Node, served_type

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import amis, auto_mode
+from bayplan.inputs.eks.autoscalers import report_skipped_pool
 from bayplan.inputs.eks.kubelet import DEFAULT_MAX_PODS, capacity_and_allocatable
 from bayplan.inputs.eks.labels import AUTO_MODE, KARPENTER_AWS, instance_labels
 from bayplan.inputs.infrastructure.context import NodeContext
@@ -73,7 +74,7 @@ def _described(
         if not pool.skipped_because and (why := _why_unusable(pool, templates, context)):
             # One that only lacks minValues still gives its domains to spread constraints.
             pool = pool if templates else replace(pool, skipped_because=why)
-            context.diagnostics.skipped_pool(pool.id, pool.source, why)
+            report_skipped_pool(pool.id, pool.source, why, context.diagnostics)
         return replace(group, templates=templates, node_pool=_node_pool(pool, context))
     # A node that the requirements no longer allow has drifted, and no new one is like it.
     rules = pool.requirements
@@ -143,8 +144,7 @@ def _templates(pool: NodeGroupSpec, group: str, context: NodeContext) -> tuple[N
     """One for each instance type and zone that the pool allows."""
     machines = [_machine(each, labels, pool, context) for each, labels in _allowed_types(pool)]
     devices = {name for each in machines for name in each.capacity if "/" in name}
-    if asked := sorted(devices & context.needs.resources):
-        context.diagnostics.assume(DEVICE_PLUGIN, *asked)
+    context.diagnostics.assume(DEVICE_PLUGIN, *sorted(devices & context.needs.resources))
     places = (context.zones.labels(zone, ec2=True) for zone in _zones(pool, context))
     allowed = [each for each in places if _allows(pool, each)]
     return tuple(
@@ -229,8 +229,8 @@ def with_node_claims(
         if claim.node.allocatable and claim.status.name not in joined
         if not (claim.status.initialized or claim.status.deleting)
     )
-    if starting := [node.name for node in result if node.claim and not node.claim.initialized]:
-        diagnostics.assume("Nodes that Karpenter is starting become Ready: {}.", *starting)
+    starting = (node.name for node in result if node.claim and not node.claim.initialized)
+    diagnostics.assume("Nodes that Karpenter is starting become Ready: {}.", *starting)
     return result
 
 

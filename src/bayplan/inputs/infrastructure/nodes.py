@@ -6,8 +6,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
-from bayplan.inputs.eks.kubelet import check_max_pods
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks.tags import is_behind
 from bayplan.inputs.infrastructure.context import NodeContext
 from bayplan.inputs.infrastructure.discovery import as_discovered
@@ -16,12 +15,9 @@ from bayplan.inputs.infrastructure.merge import MergedSpec
 from bayplan.inputs.infrastructure.node_pools import karpenter_groups, pool_group_name
 from bayplan.inputs.infrastructure.templates import copies_of, group_templates, running_templates
 from bayplan.inputs.specs import MOST_NODES, ClusterSpec, NodeGroupSpec
-from bayplan.model.cluster import Cluster
 from bayplan.model.errors import InputError, UsageError
-from bayplan.model.frozen import FrozenDict
 from bayplan.model.names import HOSTNAME
 from bayplan.model.nodes import Autoscaler, Node, NodeGroup
-from bayplan.model.quantity import PODS
 from bayplan.model.wording import counted
 
 
@@ -181,22 +177,3 @@ def _max_size(group: str, cluster: ClusterSpec) -> int | None:
     """From cluster-autoscaler's status, which names the Auto Scaling groups behind a group."""
     sizes = [size for name, size in cluster.max_sizes if is_behind(name, group)]
     return sum(sizes) if sizes else None
-
-
-def with_max_pods(cluster: Cluster, max_pods: int) -> Cluster:
-    """Sets kubelet's limit on every planned node and template. Dumped nodes keep theirs."""
-    check_max_pods(max_pods)
-
-    def limited(node: Node) -> Node:
-        capacity = FrozenDict(node.capacity | {PODS: max_pods})
-        allocatable = FrozenDict(node.allocatable | {PODS: max_pods})
-        return replace(node, capacity=capacity, allocatable=allocatable)
-
-    return replace(
-        cluster,
-        nodes=tuple(limited(node) if node.planned else node for node in cluster.nodes),
-        node_groups=tuple(
-            replace(group, templates=tuple(map(limited, group.templates)))
-            for group in cluster.node_groups
-        ),
-    )

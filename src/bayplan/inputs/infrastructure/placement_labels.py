@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks.labels import NEVER_JOINS, label_problem
 from bayplan.inputs.infrastructure.context import WorkloadNeeds
 from bayplan.inputs.infrastructure.merge import MergedSpec

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.infrastructure.context import WorkloadNeeds
 from bayplan.inputs.infrastructure.merge import MergedSpec
 from bayplan.inputs.infrastructure.placement_labels import (
@@ -33,10 +33,6 @@ _HOW_TO_SUPPLY = (
     "Add the output of `aws ec2 describe-placement-groups`, or `placementGroups` in a bayplan "
     "Config."
 )
-
-
-def with_racks(cluster: Cluster, merged: MergedSpec) -> Cluster:
-    return _RackBuilder(cluster, merged).cluster()
 
 
 class RackAssigner:
@@ -99,8 +95,8 @@ class RackAssigner:
         return NodePlacement(None, None) if unfounded else None
 
 
-class _RackBuilder:
-    def __init__(self, cluster: Cluster, merged: MergedSpec) -> None:
+class RackBuilder:
+    def __init__(self, cluster: Cluster, merged: MergedSpec, diagnostics: Diagnostics) -> None:
         self._cluster = cluster
         self._specs = {spec.name: spec for spec in merged.groups.specs}
         self._pools = {
@@ -108,7 +104,7 @@ class _RackBuilder:
             for g in cluster.node_groups
             if g.autoscaler == Autoscaler.KARPENTER and g.source.file
         }
-        self._diagnostics = Diagnostics()
+        self._diagnostics = diagnostics
         described = (each.placement_group for each in cluster.node_groups)
         self._observer = PlacementObserver(cluster.nodes, merged, filter(None, described))
         self._controller_values = {
@@ -202,8 +198,6 @@ class _RackBuilder:
             nodes=nodes,
             node_groups=node_groups,
             placement_groups=tuple(map(_within_limit, self._groups.values())),
-            findings=(*before.findings, *self._diagnostics.findings()),
-            assumptions=(*before.assumptions, *self._diagnostics.assumptions()),
         )
 
     def _at(self, node: Node, placement: NodePlacement | None) -> Node:
@@ -260,9 +254,8 @@ class _RackBuilder:
             others = [zone for zone, each in self._others if each.group == name and in_use]
             if in_use:
                 _report_gaps(group, any(map(self._adds_nodes, users)), self._diagnostics)
-            held = PlacementGroupUse(group, members, others, users, sizes, self._specs)
-            for finding in limit_findings(held):
-                self._diagnostics.add(finding)
+            use = PlacementGroupUse(group, members, others, users, sizes, self._specs)
+            self._diagnostics.add(*limit_findings(use))
 
 
 def _declared_groups(

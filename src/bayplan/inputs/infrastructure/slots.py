@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
+from bayplan.inputs.eks.kubelet import with_resources
 from bayplan.inputs.eks.labels import EKS_COMPUTE_TYPE
 from bayplan.inputs.specs import SlotRule
 from bayplan.model.frozen import FrozenDict
@@ -135,10 +136,7 @@ def with_slots(node: Node, rules: Sequence[SlotRule]) -> Node:
         or is_zeroed(node, resource)
         or resource in overridden
     }
-    if not slots:
-        return node
-    capacity, allocatable = FrozenDict(node.capacity | slots), FrozenDict(node.allocatable | slots)
-    return replace(node, capacity=capacity, allocatable=allocatable)
+    return with_resources(node, slots) if slots else node
 
 
 def overridden_slots(node: Node, rules: Sequence[SlotRule]) -> Collection[str]:

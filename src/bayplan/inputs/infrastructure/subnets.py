@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from ipaddress import IPv4Network
 from itertools import cycle
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import vpc_cni
 from bayplan.inputs.eks.tags import cni_role
 from bayplan.inputs.eks.vpc_cni import parse_address

@@ -221,8 +221,7 @@ def _ec2_sizes(
     if instance and MEMORY not in spec.capacity and name not in context.dumped.memory_by_type:
         context.diagnostics.assume(_ESTIMATED_MEMORY, name)
     devices = {*amis.devices(instance), *(machine.keys() & {amis.EFA})} if instance else set()
-    if asked := sorted(devices & context.needs.resources):
-        context.diagnostics.assume(DEVICE_PLUGIN, *asked)
+    context.diagnostics.assume(DEVICE_PLUGIN, *sorted(devices & context.needs.resources))
     return capacity_and_allocatable(machine, _kubelet(spec, instance, machine[CPU], context))
 
 

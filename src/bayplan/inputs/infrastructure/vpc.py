@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.infrastructure.ec2_nodes import (
     find_ec2_nodes,
     report_unknown_types,
@@ -18,34 +19,34 @@ from bayplan.model.cluster import Cluster
 from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.network import AWS_NODE, POD_ENI, UNKNOWN_TYPE, Network, UncountedAddresses
-from bayplan.model.wording import listed
 from bayplan.model.workloads import Workload
 
 _ONE_BRANCH = {POD_ENI: 1000}
 
 
-def with_network(cluster: Cluster, merged: MergedSpec) -> Cluster:
+def with_network(cluster: Cluster, merged: MergedSpec, diagnostics: Diagnostics) -> Cluster:
     ec2_nodes, unknown = find_ec2_nodes(cluster, merged)
     templates = [each for group in cluster.node_groups for each in group.templates]
     has_ec2 = bool(ec2_nodes or unknown or any(map(served_type, templates)))
     why_not = _why_not_on_vpc_cni(cluster, merged)
     if why_not or not has_ec2 or merged.cni.refusal:
-        return _without_network(cluster, merged, why_not, has_ec2)
+        _report_no_network(merged, why_not, has_ec2, diagnostics)
+        return replace(cluster, uncounted_addresses=_uncounted(cluster, merged, why_not))
     report_unknown_types(unknown, merged)
     zones = [each.zone for each in ec2_nodes] + [each.zone for each in templates]
     settle_zones(merged, ec2_nodes, list(filter(None, dict.fromkeys(zones))))
 
-    cluster = _with_branch_requests(cluster, merged.cluster.security_groups)
+    cluster = _with_branch_requests(cluster, merged.cluster.security_groups, diagnostics)
     builder = NodeNetworkBuilder(merged, ec2_nodes, cluster.node_groups)
     attached = builder.nodes()
     groups = tuple(replace(g, templates=tuple(builder.templates(g))) for g in cluster.node_groups)
     candidates = builder.candidate_subnets()
     builder.pod_subnets.report(cluster.nodes, _growing(cluster))
-    if builder.estimated_limits and _asks_for_branches(cluster):
+    if _asks_for_branches(cluster):
         sentence = "The number of branch ENIs is estimated from the size of {}."
         merged.network_diagnostics.assume(sentence, *builder.estimated_limits)
     subnets = subnets_in_use(merged, builder, ec2_nodes)
-    cni, diagnostics = merged.cni, merged.network_diagnostics
+    cni = merged.cni
     return replace(
         cluster,
         nodes=tuple(attached.get(node.name, node) for node in cluster.nodes),
@@ -56,8 +57,8 @@ def with_network(cluster: Cluster, merged: MergedSpec) -> Cluster:
             variables=cni.variables,
             source=cni.source,
             subnets=subnets,
-            findings=diagnostics.findings(),
-            assumptions=diagnostics.assumptions(),
+            findings=merged.network_diagnostics.findings(),
+            assumptions=merged.network_diagnostics.assumptions(),
             unmodelled_settings=cni.unmodelled_settings,
             candidate_subnets=FrozenDict(candidates),
         ),
@@ -80,20 +81,15 @@ def _why_not_on_vpc_cni(cluster: Cluster, merged: MergedSpec) -> str | None:
     return None if cluster.eks or said_so else "nothing shows that the cluster is on EKS"
 
 
-def _without_network(
-    cluster: Cluster, merged: MergedSpec, why_not: str | None, has_ec2: bool
-) -> Cluster:
-    findings, assumptions = cluster.findings, cluster.assumptions
+def _report_no_network(
+    merged: MergedSpec, why_not: str | None, has_ec2: bool, diagnostics: Diagnostics
+) -> None:
     if why_not is None:
         # A mistake in aws-node's settings is one whatever the nodes are.
-        findings += (*filter(None, [merged.cni.refusal]), *merged.network_diagnostics.findings())
+        diagnostics.add(*filter(None, [merged.cni.refusal]), *merged.network_diagnostics.findings())
     if (why_not or not has_ec2) and (merged.network_given or merged.subnets_reported):
         why = why_not or "no node is an EC2 instance that the VPC CNI serves"
-        assumptions += (f"Subnets and the CNI's settings play no part, as {why}.",)
-    uncounted = _uncounted(cluster, merged, why_not)
-    return replace(
-        cluster, findings=findings, assumptions=assumptions, uncounted_addresses=uncounted
-    )
+        diagnostics.assume(f"Subnets and the CNI's settings play no part, as {why}.")
 
 
 def _uncounted(
@@ -132,16 +128,21 @@ def _asks_for_branches(cluster: Cluster) -> bool:
     return any(POD_ENI in each.limits for each in containers)
 
 
-def _with_branch_requests(cluster: Cluster, groups: SecurityGroupsSpec | None) -> Cluster:
+def _with_branch_requests(
+    cluster: Cluster, groups: SecurityGroupsSpec | None, diagnostics: Diagnostics
+) -> Cluster:
     """EKS's webhook makes each pod that a SecurityGroupPolicy selects ask for a branch ENI."""
     if groups is None:
         return cluster
-    unseen: dict[str, None] = {}
 
     def account_labels(workload: Workload) -> Mapping[str, str]:
         name = groups.accounts.get(workload.id, "default")
         if (workload.namespace, name) not in groups.account_labels and name != "default":
-            unseen[f"{workload.namespace}/{name}"] = None
+            diagnostics.assume(
+                "ServiceAccounts that the input lacks are taken to have no labels for a "
+                "SecurityGroupPolicy to select: {}.",
+                f"{workload.namespace}/{name}",
+            )
         return groups.account_labels.get((workload.namespace, name), {})
 
     def selected(workload: Workload) -> bool:
@@ -156,13 +157,7 @@ def _with_branch_requests(cluster: Cluster, groups: SecurityGroupsSpec | None) -
         )
 
     workloads = tuple(_with_branch_request(w) if selected(w) else w for w in cluster.workloads)
-    assumptions = cluster.assumptions
-    if unseen:
-        assumptions += (
-            "ServiceAccounts that the input lacks are taken to have no labels for a "
-            f"SecurityGroupPolicy to select: {listed(unseen)}.",
-        )
-    return replace(cluster, workloads=workloads, assumptions=assumptions)
+    return replace(cluster, workloads=workloads)
 
 
 def _with_branch_request(workload: Workload) -> Workload:

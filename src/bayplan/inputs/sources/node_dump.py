@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from functools import reduce
+from operator import getitem
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from bayplan.documents import Document, dig
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import autoscalers, vpc_cni
 from bayplan.inputs.eks.labels import EKSCTL_CLUSTER
 from bayplan.inputs.fields import Field, FieldError
@@ -23,7 +25,7 @@ from bayplan.inputs.kubernetes.objects.schema import (
     api_group,
     decode_leniently,
 )
-from bayplan.inputs.kubernetes.objects.workloads import WorkloadObject
+from bayplan.inputs.kubernetes.objects.workloads import WorkloadObject, template_path
 from bayplan.inputs.objects import AppliedCluster
 from bayplan.inputs.sources.reader import SourceContext
 from bayplan.inputs.specs import (
@@ -154,7 +156,6 @@ def _nodes(objects: AppliedCluster) -> Iterator[NodeSpec]:
     found = {
         entry.value.node.name: (entry.value.internal_address, entry.document)
         for entry in objects.applied.entries(NodeObject)
-        if isinstance(entry.value, NodeObject)
     }
     return (NodeSpec(node, *found.get(node.name, ())) for node in objects.cluster.nodes)
 
@@ -247,35 +248,24 @@ def _cni(eni_configs: Sequence[Document], objects: AppliedCluster) -> CniSpec:
 def _find_aws_node(applied: AppliedObjects) -> tuple[AwsNodeSpec | None, AwsNodeSpec | None]:
     """As it will be once the input is applied, and as a dump shows it running."""
     latest = next((e for e in applied.entries(WorkloadObject) if is_aws_node(e.value)), None)
-    dumped = next((each for each in _versions(latest) if each.identity.from_server), None)
-    dumped = dumped or _newest_pod(applied)
+    versions = latest.versions() if latest else ()
+    dumped = next((each for each in versions if each.identity.from_server), None) or _newest_pod(
+        applied
+    )
     return _read_aws_node(latest or dumped), _read_aws_node(dumped)
 
 
-def _versions(entry: AppliedObject | None) -> Iterator[AppliedObject]:
-    while entry:
-        yield entry
-        entry = entry.replaces
-
-
-def _newest_pod(applied: AppliedObjects) -> AppliedObject | None:
-    pods = [
-        (entry.value.pod.started or 0.0, entry)
-        for entry in applied.entries(PodObject)
-        if isinstance(entry.value, PodObject) and is_aws_node(entry.value)
-    ]
-    return max(pods, key=lambda pair: pair[0])[1] if pods else None
+def _newest_pod(applied: AppliedObjects) -> AppliedObject[PodObject] | None:
+    pods = (entry for entry in applied.entries(PodObject) if is_aws_node(entry.value))
+    return max(pods, key=lambda entry: entry.value.pod.started or 0.0, default=None)
 
 
 def _pod_spec(document: Document) -> Field:
     """Of a Pod, or of a workload's template."""
-    spec = Field.root(document)["spec"]
-    if document.kind == "CronJob":
-        spec = spec["jobTemplate"]["spec"]
-    return spec if document.kind == "Pod" else spec["template"]["spec"]
+    return reduce(getitem, (*template_path(document.kind), "spec"), Field.root(document))
 
 
-def _read_aws_node(entry: AppliedObject | None) -> AwsNodeSpec | None:
+def _read_aws_node(entry: AppliedObject[Any] | None) -> AwsNodeSpec | None:
     if entry is None or entry.document is None:
         return None
     found = AwsNodeSpec(entry.identity.source)
@@ -332,9 +322,8 @@ def _overlay_cni(applied: AppliedObjects, documents: Sequence[Document]) -> Othe
     calico_modes = {dig(each.data, "spec", "cni", "type") for each in _installations(documents)}
     if "Calico" in calico_modes:
         return OtherCni("Calico")
-    for entry in applied.entries(WorkloadObject):
-        value = entry.value
-        if not isinstance(value, WorkloadObject) or value.workload.kind != "DaemonSet":
+    for value in applied.values(WorkloadObject):
+        if value.workload.kind != "DaemonSet":
             continue
         name = _cni_in(value.workload.template)
         if name == "Cilium" and any(map(_chains_cilium, documents)):

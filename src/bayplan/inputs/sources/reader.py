@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bayplan.documents import Document
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.objects import AppliedCluster
 from bayplan.inputs.specs import InfrastructureSpec, NodeGroupSpec, SourceKind
 from bayplan.model.version import KubernetesVersion

@@ -14,7 +14,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.infrastructure.merge.cni import MergedCni, merge_cni
 from bayplan.inputs.infrastructure.merge.gaps import settled, with_real_names
 from bayplan.inputs.infrastructure.merge.groups import MergedGroups, merge_groups

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import vpc_cni
 from bayplan.inputs.specs import AwsNodeSpec, InfrastructureSpec, SourceKind
 from bayplan.model.errors import InputError, UsageError
@@ -75,7 +75,7 @@ def _report_mistakes(given: Variables, diagnostics: Diagnostics) -> None:
             code, message, fix = "ignored-setting", reason, f"Correct {name}, or remove it."
         else:
             continue
-        diagnostics.add(Finding.at(variable.source, "warning", code, AWS_NODE, message, fix))
+        diagnostics.warn(code, AWS_NODE, variable.source, message, fix)
 
 
 def _report_unseen(
@@ -83,11 +83,9 @@ def _report_unseen(
 ) -> None:
     if manifest is None:
         return
-    if hidden := [
-        name for name in manifest.hidden if name in vpc_cni.MODELLED and name not in given
-    ]:
-        sentence = "aws-node takes {} from another object, so ipamd's default is assumed."
-        diagnostics.assume(sentence, *hidden)
+    hidden = (name for name in manifest.hidden if name in vpc_cni.MODELLED and name not in given)
+    sentence = "aws-node takes {} from another object, so ipamd's default is assumed."
+    diagnostics.assume(sentence, *hidden)
     if manifest.imports_variables:
         diagnostics.assume("aws-node's envFrom is taken to set nothing that bears on addresses.")
 

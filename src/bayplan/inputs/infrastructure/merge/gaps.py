@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks.labels import EKS_GROUP
 from bayplan.inputs.infrastructure.merge.subnets import KnownSubnets
 from bayplan.inputs.specs import InfrastructureSpec, NodeGroupSpec, SourceKind

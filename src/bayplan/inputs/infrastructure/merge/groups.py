@@ -6,7 +6,7 @@ from math import isclose
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import amis
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.infrastructure.dumped_nodes import DumpedNodes

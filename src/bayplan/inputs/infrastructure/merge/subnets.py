@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from msgspec.structs import asdict, replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.eks.vpc_cni import parse_address
 from bayplan.inputs.eks.zones import AWS_ZONE, more_zones

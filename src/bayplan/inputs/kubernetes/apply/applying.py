@@ -6,10 +6,11 @@ object that it replaces.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.kubernetes.apply.decoding import AppliedObject
 from bayplan.inputs.kubernetes.apply.template_changes import same_template, written_template
 from bayplan.inputs.kubernetes.objects.hpas import InactiveScaledObject
@@ -38,35 +39,36 @@ _IMMUTABLE_SELECTOR_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaS
 
 @dataclass
 class AppliedObjects:
-    findings: list[Finding] = field(default_factory=list)
-    in_force: dict[str, AppliedObject] = field(default_factory=dict)
+    in_force: dict[str, AppliedObject[Any]] = field(default_factory=dict)
     """By id, in the order in which each first appeared."""
-    rejected: dict[str, AppliedObject] = field(default_factory=dict)
+    rejected: dict[str, AppliedObject[Any]] = field(default_factory=dict)
     """By id, the objects whose last version was invalid."""
-    _by_type: dict[type, list[AppliedObject]] = field(default_factory=dict)
+    _by_type: dict[type, list[AppliedObject[Any]]] = field(default_factory=dict)
 
-    def entries(self, value_type: type) -> list[AppliedObject]:
+    def entries(self, value_type: type[T]) -> list[AppliedObject[T]]:
         if not self._by_type:
             for entry in self.in_force.values():
                 self._by_type.setdefault(type(entry.value), []).append(entry)
         return self._by_type.get(value_type, [])
 
     def values(self, value_type: type[T]) -> tuple[T, ...]:
-        values = (entry.value for entry in self.entries(value_type))
-        return tuple(value for value in values if isinstance(value, value_type))
+        return tuple(entry.value for entry in self.entries(value_type))
 
 
 def apply_in_order(
-    entries: Iterable[AppliedObject], version: KubernetesVersion | None
+    entries: Iterable[AppliedObject[Any]],
+    version: KubernetesVersion | None,
+    diagnostics: Diagnostics,
 ) -> AppliedObjects:
     applied = AppliedObjects()
     for entry in entries:
         earlier = applied.in_force.get(entry.id)
-        findings = _admission_findings(entry, earlier, version) if entry.needs_validation else []
-        applied.findings += findings
-        if findings and _rejects(findings):
-            applied.rejected[entry.id] = entry
-            continue
+        if entry.needs_validation:
+            findings = _admission_findings(entry, earlier, version)
+            diagnostics.add(*findings)
+            if _rejects(findings):
+                applied.rejected[entry.id] = entry
+                continue
         if earlier is not None:
             entry.replaces = earlier
             entry.value = _apply_over(earlier, entry)
@@ -76,7 +78,7 @@ def apply_in_order(
     return applied
 
 
-def _drop_hpas_of_keda(in_force: dict[str, AppliedObject]) -> None:
+def _drop_hpas_of_keda(in_force: dict[str, AppliedObject[Any]]) -> None:
     """KEDA makes or takes over an HPA for each ScaledObject, and keeps it in step with that."""
     scalers = [
         (entry, entry.value.target)
@@ -91,7 +93,7 @@ def _drop_hpas_of_keda(in_force: dict[str, AppliedObject]) -> None:
 
 
 def _admission_findings(
-    entry: AppliedObject, earlier: AppliedObject | None, version: KubernetesVersion | None
+    entry: AppliedObject[Any], earlier: AppliedObject[Any] | None, version: KubernetesVersion | None
 ) -> list[Finding]:
     findings = validate(entry.document, entry.id, version) if entry.document else []
     if _rejects(findings):
@@ -108,7 +110,7 @@ def _rejects(findings: list[Finding]) -> bool:
     return any(finding.code == "invalid" and finding.severity == "error" for finding in findings)
 
 
-def _apply_over(earlier: AppliedObject, later: AppliedObject) -> object:
+def _apply_over(earlier: AppliedObject[Any], later: AppliedObject[Any]) -> object:
     if later.identity.from_server:
         return later.value
     match earlier.value, later.value:
@@ -169,7 +171,9 @@ def _routes(service: Service) -> tuple[object, ...]:
     return (service.selector, service.ports, service.routing, service.publishes_not_ready)
 
 
-def _selector_change_error(earlier: AppliedObject, later: AppliedObject) -> Finding | None:
+def _selector_change_error(
+    earlier: AppliedObject[Any], later: AppliedObject[Any]
+) -> Finding | None:
     """The API server's refusal to change the selector of a workload that it holds."""
     old, new = earlier.value, later.value
     if not (isinstance(old, WorkloadObject) and isinstance(new, WorkloadObject)):

@@ -4,7 +4,7 @@ import glob
 import re
 from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -26,6 +26,8 @@ from bayplan.model.findings import Waiver
 from bayplan.model.names import object_id
 from bayplan.model.network import AWS_NODE
 
+T = TypeVar("T")
+
 # Helm runs these only for `helm test`, `helm uninstall` or `helm rollback`.
 _HOOKS_OUTSIDE_AN_INSTALL = ("test", "pre-delete", "post-delete", "pre-rollback", "post-rollback")
 
@@ -37,12 +39,12 @@ _CONTROLLED_KINDS = ("Pod", "ReplicaSet", "Job", "ControllerRevision")
 
 
 @dataclass(slots=True)
-class AppliedObject:
+class AppliedObject(Generic[T]):
     """One object of a known kind, as one document gives it."""
 
     id: str
     identity: ObjectIdentity
-    value: object
+    value: T
     """The model value. After a `decode_error` it is a best effort, or None."""
     decode_error: str | None
     """Why it could not be decoded strictly."""
@@ -50,7 +52,21 @@ class AppliedObject:
     """No API server has accepted it in this form."""
     document: Document | None
     """None where it will not be needed again, since a YAML dump's documents are large."""
-    replaces: "AppliedObject | None" = None
+    replaces: "AppliedObject[T] | None" = None
+
+    def versions(self) -> "Iterator[AppliedObject[T]]":
+        """This one, and then those that it replaces, the latest first."""
+        entry: AppliedObject[T] | None = self
+        while entry:
+            yield entry
+            entry = entry.replaces
+
+    def running_version(self) -> "AppliedObject[T] | None":
+        """Of the versions that it replaces, the last from a server, or else the first."""
+        earlier = self.replaces
+        while earlier and earlier.replaces and not earlier.identity.from_server:
+            earlier = earlier.replaces
+        return earlier
 
 
 class _Decoded(NamedTuple):
@@ -71,8 +87,8 @@ class DecodedObjects:
 
     namespace: str
     dumps: DecodedDumps | None = None
-    read: list[AppliedObject] = field(default_factory=list)
-    hooks: list[AppliedObject] = field(default_factory=list)
+    read: list[AppliedObject[Any]] = field(default_factory=list)
+    hooks: list[AppliedObject[Any]] = field(default_factory=list)
     """Helm hooks that an install or an upgrade does not create."""
     waivers: dict[str, tuple[Waiver, ...]] = field(default_factory=dict)
     """By the object that is annotated, as it was last written."""

@@ -5,22 +5,21 @@ labels and annotations. The size of any other injector's sidecar is unknown.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.kubernetes.apply.applying import AppliedObjects
 from bayplan.inputs.kubernetes.apply.decoding import AppliedObject
-from bayplan.inputs.kubernetes.apply.ownership import OwnerTree, newest_pod, running_version
+from bayplan.inputs.kubernetes.apply.ownership import OwnerTree, newest_pod
 from bayplan.inputs.kubernetes.apply.snapshots import LEFT_OUT
 from bayplan.inputs.kubernetes.apply.template_changes import written_template
 from bayplan.inputs.kubernetes.objects.pods import PodObject, PodTemplateSchema, injector_switches
 from bayplan.inputs.kubernetes.objects.policies import NamespaceObject
 from bayplan.inputs.kubernetes.objects.schema import Strings, decode_leniently, read_millis
-from bayplan.inputs.kubernetes.objects.workloads import WorkloadObject
-from bayplan.model.findings import Finding
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.names import object_id
 from bayplan.model.pods import Container, Pod, PodTemplate
@@ -65,16 +64,16 @@ _MESHES = {
 
 class Sidecars:
     def __init__(
-        self, applied: AppliedObjects, pods: Sequence[Pod], assume: Callable[[str, str], None]
+        self, applied: AppliedObjects, pods: Sequence[Pod], diagnostics: Diagnostics
     ) -> None:
         self._namespaces = {each.namespace.name: each for each in applied.values(NamespaceObject)}
         self._applied = applied
         self._pods = pods
-        self._assume = assume
+        self._diagnostics = diagnostics
 
     def of_workload(self, workload: Workload, tree: OwnerTree) -> Workload:
         """`workload` is the tree's, with `template_changed` and `replicas` resolved."""
-        inherited = injected_container_names(tree)
+        inherited = _injected_names(tree)
         is_running = bool(tree.pods) and not workload.template_changed
         injectors = self._injectors(workload.template, dict(tree.root.injectors))
         if is_running:
@@ -85,15 +84,15 @@ class Sidecars:
         if namespace and namespace.namespace.labels.get("istio-injection") == "disabled":
             inherited = [name for name in inherited if not name.startswith("istio-")]
         if inherited:
-            workload = replace(workload, template=with_injected_containers(tree, inherited))
-            self._assume(_INHERITED, f"{workload.id} ({', '.join(inherited)})")
+            workload = replace(workload, template=_with_injected(tree, inherited))
+            self._diagnostics.assume(_INHERITED, f"{workload.id} ({', '.join(inherited)})")
         if not injectors:
             return workload
         return self._with_proxies(workload, tree.template_entry, injectors, inherited)
 
-    def of_pod(self, workload: Workload, entry: AppliedObject) -> Workload:
+    def of_pod(self, workload: Workload, entry: AppliedObject[PodObject]) -> Workload:
         """For a Pod that is a workload of its own. One that exists has its sidecars already."""
-        if not isinstance(entry.value, PodObject) or entry.value.exists:
+        if entry.value.exists:
             return workload
         switches = injector_switches(workload.template.labels, _annotations(entry))
         return self._with_proxies(
@@ -102,10 +101,8 @@ class Sidecars:
 
     def _is_newly_labelled(self, namespace: str) -> bool:
         entry = self._applied.in_force.get(object_id("Namespace", None, namespace))
-        before = running_version(entry) if entry else None
-        return bool(
-            before and isinstance(before.value, NamespaceObject) and not before.value.injector
-        )
+        before = entry.running_version() if entry else None
+        return bool(before and not before.value.injector)
 
     def _injectors(self, template: PodTemplate, switches: dict[str, bool]) -> list[str]:
         namespace = self._namespaces.get(template.namespace)
@@ -125,7 +122,7 @@ class Sidecars:
     def _with_proxies(
         self,
         workload: Workload,
-        entry: AppliedObject,
+        entry: AppliedObject[Any],
         injectors: list[str],
         inherited: Collection[str],
     ) -> Workload:
@@ -134,11 +131,11 @@ class Sidecars:
         unknown = tuple(name for name in injectors if name not in _MESHES)
         if not unknown or inherited or not workload.replicas:
             return workload
-        self._assume(_NOT_COUNTED, f"{workload.id} ({', '.join(unknown)})")
+        self._diagnostics.assume(_NOT_COUNTED, f"{workload.id} ({', '.join(unknown)})")
         return replace(workload, uncounted_sidecars=unknown)
 
     def _with_proxy(
-        self, workload: Workload, name: str, entry: AppliedObject, inherited: Collection[str]
+        self, workload: Workload, name: str, entry: AppliedObject[Any], inherited: Collection[str]
     ) -> Workload:
         mesh, template = _MESHES[name], workload.template
         containers = (*template.init_containers, *template.containers)
@@ -166,7 +163,7 @@ class Sidecars:
             limits=FrozenDict(base.limits | limits),
         )
         origin = "as running pods have it" if name in self._observed else "as by default"
-        self._assume(
+        self._diagnostics.assume(
             f"{name}'s proxy is added to the pods of {{}}. Unless annotations size it, it has "
             f"{_in_words(usual)}, {origin}.",
             workload.id,
@@ -184,9 +181,7 @@ class Sidecars:
             except ValueError:
                 message = f"The annotation {key} is {text!r}, which is not a quantity."
                 fix = "Write a quantity such as 500m or 256Mi. Until then it is not counted."
-                self._applied.findings.append(
-                    Finding.at(workload.source, "warning", "wrong-unit", workload.id, message, fix)
-                )
+                self._diagnostics.warn("wrong-unit", workload.id, workload.source, message, fix)
         return amounts
 
     @cached_property
@@ -202,7 +197,7 @@ class Sidecars:
         return {meshes[each.name]: each for each, _ in reversed(proxies.most_common())}
 
 
-def _annotations(entry: AppliedObject) -> Strings:
+def _annotations(entry: AppliedObject[Any]) -> Strings:
     if entry.identity.kind in ("Pod", "Namespace") and entry.document:
         return decode_leniently(entry.document, PodTemplateSchema).metadata.annotations
     annotations = (written_template(entry).get("metadata") or {}).get("annotations") or {}
@@ -229,20 +224,18 @@ def _in_words(proxy: Container) -> str:
     )
 
 
-def injected_container_names(tree: OwnerTree) -> list[str]:
+def _injected_names(tree: OwnerTree) -> list[str]:
     """The containers of a workload's newest pod that none of its templates declares."""
     if not tree.pods or _opts_out(tree):
         return []
-    templates = [tree.root.workload.template]
-    templates += (each.workload.template for _, each in tree.children)
-    templates += (each.workload.template for each in _earlier_versions(tree.template_entry))
-    declared = {name for template in templates for name in _names(template)}
+    entries = (*tree.template_entry.versions(), *tree.children)
+    declared = {name for each in entries for name in _names(each.value.workload.template)}
     running = _names(newest_pod(tree.pods).template)
     # With no container in common, the pod was made from some template that is not shown.
     return [] if declared.isdisjoint(running) else [n for n in running if n not in declared]
 
 
-def with_injected_containers(tree: OwnerTree, names: Collection[str]) -> PodTemplate:
+def _with_injected(tree: OwnerTree, names: Collection[str]) -> PodTemplate:
     template, sibling = tree.root.workload.template, newest_pod(tree.pods).template
     return replace(
         template,
@@ -264,20 +257,11 @@ def _merged(
 
 def _opts_out(tree: OwnerTree) -> bool:
     """Whether the workload's template newly turns an injector off."""
-    earlier = _earlier_versions(tree.template_entry)
-    return bool(earlier) and any(
-        not on and (injector, on) not in earlier[-1].injectors
+    *_, first = tree.template_entry.versions()
+    return any(
+        not on and (injector, on) not in first.value.injectors
         for injector, on in tree.root.injectors
     )
-
-
-def _earlier_versions(entry: AppliedObject) -> list[WorkloadObject]:
-    versions = []
-    while entry.replaces:
-        entry = entry.replaces
-        if isinstance(entry.value, WorkloadObject):
-            versions.append(entry.value)
-    return versions
 
 
 def _names(template: PodTemplate) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bayplan.documents import Document, dig
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.kubernetes.objects.pods import PodObject
 from bayplan.inputs.kubernetes.objects.schema import (
     ObjectSchema,
@@ -133,7 +134,7 @@ def _is_positive(count: object) -> bool:
     return type(count) is int and count > 0
 
 
-def missing_pods(
+def _missing_pods(
     resources: Collection[CustomResource],
     workloads: Iterable[WorkloadObject],
     pods: Iterable[PodObject],
@@ -219,9 +220,8 @@ def is_irrelevant(api_version: str, kind: str) -> bool:
 @dataclass
 class OtherKinds:
     namespace: str
+    diagnostics: Diagnostics
     custom: dict[tuple[str, str, str, str], CustomResource] = field(default_factory=dict)
-    _assumptions: dict[str, dict[str, None]] = field(default_factory=dict)
-    """For each assumption, the names of the objects that it is about."""
 
     def add(self, document: Document) -> None:
         group, kind = api_group(document.api_version), document.kind
@@ -231,10 +231,10 @@ class OtherKinds:
         name = metadata.name or metadata.generate_name or "(unnamed)"
         if kind in _MUTATORS:
             if _may_change_pods(document.data):
-                self._assumptions.setdefault(_MUTATION, {})[f"{kind} {name}"] = None
+                self.diagnostics.assume(_MUTATION, f"{kind} {name}")
         elif (group, kind) == ("autoscaling.k8s.io", "VerticalPodAutoscaler"):
             if dig(document.data, "spec", "updatePolicy", "updateMode") != "Off":
-                self._assumptions.setdefault(_RESIZING, {})[name] = None
+                self.diagnostics.assume(_RESIZING, name)
         else:
             namespace = metadata.namespace or self.namespace
             self.custom[group, kind, namespace, name] = CustomResource(
@@ -247,15 +247,13 @@ class OtherKinds:
                 source=document.source,
             )
 
-    def assumptions(self) -> Iterator[str]:
-        kinds = {r.kind for r in self.custom.values() if not r.creates_pods}
-        if kinds:
-            yield (
+    def report(self, workloads: Iterable[WorkloadObject], pods: Iterable[PodObject]) -> None:
+        self.diagnostics.add(*_missing_pods(self.custom.values(), workloads, pods))
+        if kinds := {each.kind for each in self.custom.values() if not each.creates_pods}:
+            self.diagnostics.assume(
                 "Kinds that bayplan does not know were skipped, on the assumption that they "
                 f"neither run nor change pods: {listed(sorted(kinds), most=12)}."
             )
-        for assumption, names in self._assumptions.items():
-            yield assumption.format(listed(names))
 
 
 def _may_change_pods(mutator: Any) -> bool:

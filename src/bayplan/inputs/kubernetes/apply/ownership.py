@@ -30,53 +30,50 @@ _REVISION_LABELS = HASH_LABELS | dict.fromkeys(
 class OwnerTree:
     """A top-level workload and its ReplicaSets, Jobs and pods in the input."""
 
-    entry: AppliedObject
+    entry: AppliedObject[WorkloadObject]
     root: WorkloadObject
-    template_entry: AppliedObject
+    template_entry: AppliedObject[WorkloadObject]
     """Where its template is written: `entry`, unless it has a `workloadRef`."""
-    children: list[tuple[AppliedObject, WorkloadObject]] = field(default_factory=list)
+    children: list[AppliedObject[WorkloadObject]] = field(default_factory=list)
     """Its ReplicaSets or Jobs."""
     pods: list[Pod] = field(default_factory=list)
 
 
 class Ownership:
-    def __init__(self, workloads: Iterable[AppliedObject]) -> None:
+    def __init__(self, workloads: Iterable[AppliedObject[WorkloadObject]]) -> None:
         self.trees: dict[str, OwnerTree] = {}
         self.pods: list[Pod] = []
-        self.standalone_pods: list[tuple[AppliedObject, Workload]] = []
+        self.standalone_pods: list[tuple[AppliedObject[PodObject], Workload]] = []
         """Pods that are planned as workloads of their own."""
-        self.lacking_templates: list[tuple[AppliedObject, Owner]] = []
+        self.lacking_templates: list[tuple[AppliedObject[WorkloadObject], Owner]] = []
         """Rollouts whose `workloadRef` names something that is not in the input."""
-        self._objects = {
-            e.id: (e, e.value) for e in workloads if isinstance(e.value, WorkloadObject)
-        }
+        self._objects = {entry.id: entry for entry in workloads}
         self._tree_of: dict[str, OwnerTree] = {}
         self._controllers: dict[object, tuple[OwnerTree | None, LabelSelector | None]] = {}
         self._build_trees()
 
     def _build_trees(self) -> None:
-        referenced = {
-            o.template_from.workload for _, o in self._objects.values() if o.template_from
-        }
-        parents = {id: self._parent(each) for id, (_, each) in self._objects.items()}
-        for id, (entry, each) in self._objects.items():
-            if parents[id] is None and id not in referenced and not _is_finished_or_obsolete(each):
-                self._add_tree(entry, each)
-        for id, parent in parents.items():
-            entry, each = self._objects[id]
-            tree = self.trees.get(parent or id)
-            if tree and not each.finished:
+        references = (entry.value.template_from for entry in self._objects.values())
+        referenced = {each.workload for each in references if each}
+        parents = {id: self._parent(entry.value) for id, entry in self._objects.items()}
+        for id, entry in self._objects.items():
+            if not (parents[id] or id in referenced or _is_finished_or_obsolete(entry.value)):
+                self._add_tree(entry)
+        for id, entry in self._objects.items():
+            tree = self.trees.get(parents[id] or id)
+            if tree and not entry.value.finished:
                 self._tree_of[id] = tree
-                if parent:
-                    tree.children.append((entry, each))
+                if parents[id]:
+                    tree.children.append(entry)
 
-    def _add_tree(self, entry: AppliedObject, root: WorkloadObject) -> None:
-        template_entry = entry
+    def _add_tree(self, entry: AppliedObject[WorkloadObject]) -> None:
+        root, template_entry = entry.value, entry
         if reference := root.template_from:
             if reference.workload not in self._objects:
                 self.lacking_templates.append((entry, reference))
                 return
-            template_entry, referent = self._objects[reference.workload]
+            template_entry = self._objects[reference.workload]
+            referent = template_entry.value
             workload = replace(
                 root.workload,
                 template=referent.workload.template,
@@ -108,7 +105,8 @@ class Ownership:
         ids = (object_id(parent, namespace, stem) for parent in kinds)
         return next((id for id in ids if id in self._objects), None)
 
-    def add_pod(self, entry: AppliedObject, found: PodObject) -> None:
+    def add_pod(self, entry: AppliedObject[PodObject]) -> None:
+        found = entry.value
         if found.finished:
             return
         pod, owner = found.pod, found.owner
@@ -139,7 +137,7 @@ class Ownership:
         if owner.workload is None:
             return None, None
         if owner.workload in self._objects:
-            selector = self._objects[owner.workload][1].workload.selector
+            selector = self._objects[owner.workload].value.workload.selector
             spreads = owner.kind in _SPREAD_BY_DEFAULT
             return self._tree_of.get(owner.workload), selector if spreads else None
         labels = pod.template.labels
@@ -191,21 +189,21 @@ def revision_of(tree: OwnerTree) -> Revision:
     fresh = blake2s(tree.entry.id.encode(), digest_size=5).hexdigest()
     if not tree.pods:
         return Revision(fresh)
-    wanted, before = tree.template_entry, running_version(tree.template_entry)
+    wanted, before = tree.template_entry, tree.template_entry.running_version()
     sets = _replica_sets(tree)
     if not sets and before is None:
         # A dump can be edited by hand in place, but nothing would show it.
         compared = wanted.identity.from_server or _is_written_with_its_pods(tree)
         return Revision(_running_hash(tree) or fresh, _is_mid_update(tree), compared)
     template = written_template(wanted)
-    matching = (each for e, each in sets if same_template(written_template(e), template))
+    matching = (each for each in sets if same_template(written_template(each), template))
     match = next(matching, None)
-    if match is not None and match is sets[0][1]:
-        return Revision(_hash_of(match) or fresh)
+    if match is not None and match is sets[0]:
+        return Revision(_hash_of(match.value) or fresh)
     if before is not None and same_template(written_template(before), template):
         return Revision(_running_hash(tree) or fresh, _is_mid_update(tree))
     # Going back to an earlier template revives its ReplicaSet.
-    return Revision((_hash_of(match) if match else "") or fresh, changed=True)
+    return Revision((_hash_of(match.value) if match else "") or fresh, changed=True)
 
 
 def _is_mid_update(tree: OwnerTree) -> bool:
@@ -218,14 +216,6 @@ def _is_mid_update(tree: OwnerTree) -> bool:
     return any(pod.template.labels.get(key, revision) != revision for pod in unready)
 
 
-def running_version(entry: AppliedObject) -> AppliedObject | None:
-    """Of the versions that an entry replaces, the last from a server, or else the first."""
-    earlier = entry.replaces
-    while earlier and earlier.replaces and not earlier.identity.from_server:
-        earlier = earlier.replaces
-    return earlier
-
-
 def wanted_replicas(tree: OwnerTree) -> int:
     workload = tree.root.workload
     living = sum(not pod.terminating for pod in tree.pods)
@@ -234,11 +224,11 @@ def wanted_replicas(tree: OwnerTree) -> int:
         return max(workload.replicas, living)
     if tree.root.states_replicas or workload.kind == "DaemonSet":
         return workload.replicas
-    live = running_version(tree.entry)
-    if live and isinstance(live.value, WorkloadObject) and live.value.states_replicas:
+    live = tree.entry.running_version()
+    if live and live.value.states_replicas:
         is_running = live.identity.from_server or bool(tree.pods)
         return live.value.workload.replicas if is_running else workload.replicas
-    in_sets = sum(each.workload.replicas for _, each in tree.children)
+    in_sets = sum(each.value.workload.replicas for each in tree.children)
     return in_sets or living or workload.replicas
 
 
@@ -246,8 +236,8 @@ def is_scaled(tree: OwnerTree, replicas: int) -> bool:
     """Whether a later file changes the count. A dump alone may show surge pods, which stay."""
     if not tree.pods or tree.root.workload.kind in ("DaemonSet", "CronJob"):
         return False
-    live = running_version(tree.entry)
-    if live and isinstance(live.value, WorkloadObject):
+    live = tree.entry.running_version()
+    if live:
         return live.value.workload.replicas != replicas
     is_manifest = not tree.entry.identity.from_server and not _is_written_with_its_pods(tree)
     return is_manifest and len(tree.pods) != replicas
@@ -257,11 +247,11 @@ def _is_written_with_its_pods(tree: OwnerTree) -> bool:
     return tree.pods[0].source.file == tree.template_entry.identity.source.file
 
 
-def _replica_sets(tree: OwnerTree) -> list[tuple[AppliedObject, WorkloadObject]]:
+def _replica_sets(tree: OwnerTree) -> list[AppliedObject[WorkloadObject]]:
     """A Deployment's, newest first. Argo edits a Rollout's templates, so they are not compared."""
     if tree.root.workload.kind != "Deployment":
         return []
-    return sorted(tree.children, key=lambda child: _age_order(child[1]), reverse=True)
+    return sorted(tree.children, key=lambda child: _age_order(child.value), reverse=True)
 
 
 def _age_order(replica_set: WorkloadObject) -> tuple[int, bool, str]:
@@ -276,8 +266,8 @@ def _hash_of(replica_set: WorkloadObject) -> str:
 
 
 def _running_hash(tree: OwnerTree) -> str:
-    for entry in (tree.entry, running_version(tree.entry)):
-        if entry and isinstance(entry.value, WorkloadObject) and entry.value.workload.revision:
+    for entry in (tree.entry, tree.entry.running_version()):
+        if entry and entry.value.workload.revision:
             return entry.value.workload.revision
     key = _REVISION_LABELS.get(tree.root.workload.kind, "")
     return newest_pod(tree.pods).template.labels.get(key, "")

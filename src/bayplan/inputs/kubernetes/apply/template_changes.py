@@ -58,7 +58,7 @@ class _RawWorkloadSchema(ApiSchema, frozen=True):
     spec: _RawTemplateSpecSchema | None = None
 
 
-def written_template(entry: AppliedObject) -> dict[str, Any]:
+def written_template(entry: AppliedObject[Any]) -> dict[str, Any]:
     """A workload's pod template as it was written. Empty if it has none."""
     spec = entry.document.decode(_RawWorkloadSchema).spec if entry.document else None
     data: Any = {

@@ -1,10 +1,11 @@
 """Builds a cluster's workloads and pods from the applied objects."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.kubernetes.apply.applying import AppliedObjects
 from bayplan.inputs.kubernetes.apply.decoding import AppliedObject
 from bayplan.inputs.kubernetes.apply.injected_sidecars import Sidecars
@@ -14,7 +15,6 @@ from bayplan.inputs.kubernetes.apply.ownership import (
     as_workload,
     is_scaled,
     revision_of,
-    running_version,
     wanted_replicas,
 )
 from bayplan.inputs.kubernetes.apply.template_changes import hides_values, written_template
@@ -23,7 +23,6 @@ from bayplan.inputs.kubernetes.objects.schema import Owner
 from bayplan.inputs.kubernetes.objects.workloads import WorkloadObject, read_rule_lines
 from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.pods import Pod
-from bayplan.model.wording import listed
 from bayplan.model.workloads import HorizontalPodAutoscaler, Workload
 
 _NO_PODS_DUMPED = (
@@ -42,60 +41,46 @@ _CLAMPED = "A HorizontalPodAutoscaler moves the replica count into its range: {}
 _PAUSED = "A paused workload is planned as if it were resumed: {}."
 
 
-@dataclass
-class MergedWorkloads:
-    planned: list[Workload] = field(default_factory=list)
-    invalid: list[Workload] = field(default_factory=list)
-    pods: list[Pod] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    assumptions: list[str] = field(default_factory=list)
+class MergedWorkloads(NamedTuple):
+    planned: tuple[Workload, ...]
+    invalid: tuple[Workload, ...]
+    pods: tuple[Pod, ...]
 
 
-def merge_workloads(applied: AppliedObjects) -> MergedWorkloads:
+def merge_workloads(applied: AppliedObjects, diagnostics: Diagnostics) -> MergedWorkloads:
     ownership = Ownership(applied.entries(WorkloadObject))
     for entry in applied.entries(PodObject):
-        if isinstance(entry.value, PodObject):
-            ownership.add_pod(entry, entry.value)
-    resolver = _WorkloadResolver(applied, ownership.pods)
+        ownership.add_pod(entry)
+    resolver = _WorkloadResolver(applied, ownership.pods, diagnostics)
     by_id = {id: resolver.resolve(tree) for id, tree in ownership.trees.items()}
     by_id |= {
         entry.id: _with_rule_lines(resolver.sidecars.of_pod(workload, entry), entry)
         for entry, workload in ownership.standalone_pods
     }
-    return MergedWorkloads(
-        planned=[by_id[id] for id in applied.in_force if id in by_id],
-        invalid=list(_invalid_workloads(applied)),
-        pods=ownership.pods,
-        findings=[_lacks_template(*each) for each in ownership.lacking_templates],
-        assumptions=resolver.assumptions(),
-    )
+    diagnostics.add(*(_lacks_template(*each) for each in ownership.lacking_templates))
+    planned = tuple(by_id[id] for id in applied.in_force if id in by_id)
+    return MergedWorkloads(planned, tuple(_invalid_workloads(applied)), tuple(ownership.pods))
 
 
 class _WorkloadResolver:
     """Resolves each workload's template and replica count, and records its assumptions."""
 
-    def __init__(self, applied: AppliedObjects, pods: list[Pod]) -> None:
+    def __init__(self, applied: AppliedObjects, pods: list[Pod], diagnostics: Diagnostics) -> None:
         self._autoscalers = {a.target: a for a in applied.values(HorizontalPodAutoscaler)}
-        self.sidecars = Sidecars(applied, pods, self._assume)
-        self._cases: dict[str, list[str]] = {}
-
-    def assumptions(self) -> list[str]:
-        return [sentence.format(listed(cases)) for sentence, cases in self._cases.items()]
-
-    def _assume(self, sentence: str, case: str) -> None:
-        self._cases.setdefault(sentence, []).append(case)
+        self.sidecars = Sidecars(applied, pods, diagnostics)
+        self._diagnostics = diagnostics
 
     def resolve(self, tree: OwnerTree) -> Workload:
         id, workload = tree.entry.id, tree.root.workload
         revision, replicas = revision_of(tree), self._replicas(tree)
         if not revision.compared:
-            self._assume(_NOT_COMPARED, id)
+            self._diagnostics.assume(_NOT_COMPARED, id)
         elif not revision.changed and _is_applied_over_a_snapshot(tree):
-            self._assume(_VALUES_HIDDEN, id)
+            self._diagnostics.assume(_VALUES_HIDDEN, id)
         if tree.root.paused and (revision.changed or not tree.pods):
-            self._assume(_PAUSED, id)
+            self._diagnostics.assume(_PAUSED, id)
         if replicas and not tree.pods and _should_have_pods(tree):
-            self._assume(_NO_PODS_DUMPED, id)
+            self._diagnostics.assume(_NO_PODS_DUMPED, id)
         resolved = replace(
             workload,
             replicas=replicas,
@@ -117,24 +102,24 @@ class _WorkloadResolver:
             return replicas
         clamped = autoscaler.clamp(replicas)
         if clamped != replicas:
-            self._assume(_CLAMPED, f"{tree.entry.id} from {replicas} to {clamped}")
+            self._diagnostics.assume(_CLAMPED, f"{tree.entry.id} from {replicas} to {clamped}")
         return clamped
 
 
 def _is_applied_over_a_snapshot(tree: OwnerTree) -> bool:
-    running = running_version(tree.template_entry)
+    running = tree.template_entry.running_version()
     if running is None or tree.template_entry.identity.from_server or not tree.pods:
         return False
     return running.identity.from_server and hides_values(written_template(running))
 
 
 def _should_have_pods(tree: OwnerTree) -> bool:
-    dumped = (running_version(tree.entry) or tree.entry).identity.from_server
+    dumped = (tree.entry.running_version() or tree.entry).identity.from_server
     # These two have no pods between runs, or where no node suits them.
     return dumped and tree.root.workload.kind not in ("CronJob", "DaemonSet")
 
 
-def _with_rule_lines(workload: Workload, entry: AppliedObject) -> Workload:
+def _with_rule_lines(workload: Workload, entry: AppliedObject[Any]) -> Workload:
     if entry.document is None or entry.identity.source.file != workload.source.file:
         return workload
     lines = read_rule_lines(entry.document, workload.template)
@@ -149,7 +134,7 @@ def _invalid_workloads(applied: AppliedObjects) -> Iterator[Workload]:
             yield _with_rule_lines(as_workload(entry.value.pod), entry)
 
 
-def _lacks_template(rollout: AppliedObject, reference: Owner) -> Finding:
+def _lacks_template(rollout: AppliedObject[Any], reference: Owner) -> Finding:
     return Finding.at(
         rollout.identity.source,
         "warning",

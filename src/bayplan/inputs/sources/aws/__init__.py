@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from bayplan.documents import Document
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.eks.zones import aws_region_of
 from bayplan.inputs.fields import Field

@@ -10,7 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from bayplan.documents import Document, FieldPath, dig, format_path, refuse_placeholders
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import auto_mode, vpc_cni
 from bayplan.inputs.eks.addons import KNOWN_ADDONS, efa_device_plugin, read_cni_values, with_values
 from bayplan.inputs.eks.known_fields import SchemaCheck

@@ -9,7 +9,7 @@ import re
 from msgspec.structs import replace
 
 from bayplan.documents import dig
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import amis
 from bayplan.inputs.eks import labels as keys
 from bayplan.inputs.eks import tags as tagging

@@ -4,7 +4,7 @@ from ipaddress import IPv4Network
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks.vpc_cni import read_cidr
 from bayplan.inputs.eks.zones import AWS_ZONE
 from bayplan.inputs.fields import Field

@@ -5,7 +5,7 @@ NodeClaims. EKS Auto Mode has the same kinds, but for its NodeClass.
 from collections.abc import Sequence
 
 from bayplan.documents import Document, FieldPath
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks.known_fields import SchemaCheck
 from bayplan.inputs.eks.labels import AUTO_MODE, KARPENTER_AWS
 from bayplan.inputs.fields import Field, FieldError

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import amis, auto_mode
+from bayplan.inputs.eks.autoscalers import report_skipped_pool
 from bayplan.inputs.eks.kubelet import read_kubelet
 from bayplan.inputs.eks.labels import (
     AUTO_MODE,
@@ -81,7 +82,7 @@ def _why_skipped(
         return "it is static, and does not grow for Pending pods. Use a NodePool without replicas."
     if deleted := root["metadata"]["deletionTimestamp"]:
         why = "it is being deleted. Create it again, or use another NodePool."
-        diagnostics.skipped_pool(pool.id, deleted.source, why)
+        report_skipped_pool(pool.id, deleted.source, why, diagnostics)
         return why
     for owner, whose in ((root, "its"), (node_class, "its node class's")):
         ready = condition(owner, "Ready") if owner else None
@@ -91,7 +92,7 @@ def _why_skipped(
                 f"{whose} status.conditions say that it is not Ready"
                 f"{f' ({detail})' if detail else ''}. See the conditions of its node class."
             )
-            diagnostics.skipped_pool(pool.id, ready.source, why)
+            report_skipped_pool(pool.id, ready.source, why, diagnostics)
             return why
     return ""
 

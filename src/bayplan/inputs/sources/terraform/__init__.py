@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from bayplan.documents import Document, dig, read_text
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import auto_mode, vpc_cni
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.eks.addons import KNOWN_ADDONS, read_cni_values, with_values

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from bayplan.documents import FieldPath
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import amis, managed_groups
 from bayplan.inputs.eks import labels as keys
 from bayplan.inputs.eks import tags as tagging

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bayplan.documents import Document, FieldPath, dig, format_path, read_text
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.documents.rendered import RenderedDocument
-from bayplan.inputs.diagnostics import Diagnostics
 from bayplan.inputs.kubernetes.objects.kinds import kind_of
 from bayplan.inputs.sources.terraform.network import SUBNET, name_of
 from bayplan.inputs.sources.terraform.references import leads, likeliest

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from bayplan.documents import FieldPath
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.eks.vpc_cni import parse_cidr
 from bayplan.inputs.eks.zones import more_zones, usual_zones

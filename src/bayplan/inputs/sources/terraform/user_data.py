@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bayplan.documents import dig, read_text
-from bayplan.inputs.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import amis
 from bayplan.inputs.eks.labels import NEVER_JOINS
 from bayplan.inputs.eks.user_data import (

@@ -1,4 +1,4 @@
-"""Adds the classes, claims and volumes that a partial input evidently leaves out.
+"""What a partial input leaves out: classes, claims, volumes, and the nodes of some pods.
 
 Charts name a StorageClass and do not ship it, and `kubectl get all` has no PriorityClasses,
 RuntimeClasses or claims. A gap is filled only where a running pod proves that the object exists,
@@ -6,13 +6,16 @@ or the input holds nothing at all of that kind. Anything else that is missing is
 and gets the scheduler's own answer.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.kubernetes.apply.decoding import AppliedObject
 from bayplan.inputs.kubernetes.objects.workloads import WorkloadObject
 from bayplan.model.cluster import Cluster
+from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.names import ZONE
 from bayplan.model.pods import Pod, PodTemplate
 from bayplan.model.policies import PriorityClass, RuntimeClass
@@ -29,7 +32,22 @@ _SHARED_MODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 _ClaimKey = tuple[str, str]
 
 
-def inferred_priority_classes(
+def _with_classes_of_pods(cluster: Cluster, diagnostics: Diagnostics) -> Cluster:
+    priorities = _priority_classes_of(cluster.priority_classes, cluster.pods, cluster.workloads)
+    runtimes = _runtime_classes_of(cluster.runtime_classes, cluster.pods)
+    diagnostics.assume(
+        "Classes that the input lacks are taken from pods that use them: {}.",
+        *(f"PriorityClass {each.name}" for each in priorities),
+        *(f"RuntimeClass {each.name}" for each in runtimes),
+    )
+    return replace(
+        cluster,
+        priority_classes=(*cluster.priority_classes, *priorities),
+        runtime_classes=(*cluster.runtime_classes, *runtimes),
+    )
+
+
+def _priority_classes_of(
     known: Sequence[PriorityClass], pods: Sequence[Pod], workloads: Iterable[Workload]
 ) -> list[PriorityClass]:
     names = {*BUILT_IN_CLASSES, *(each.name for each in known)}
@@ -53,9 +71,7 @@ def _default_class(pods: Sequence[Pod], workloads: Iterable[Workload]) -> str | 
     return given.pop() if len(given) == 1 else None
 
 
-def inferred_runtime_classes(
-    known: Sequence[RuntimeClass], pods: Sequence[Pod]
-) -> list[RuntimeClass]:
+def _runtime_classes_of(known: Sequence[RuntimeClass], pods: Sequence[Pod]) -> list[RuntimeClass]:
     names = {each.name for each in known}
     overheads = {
         name: pod.template.overhead
@@ -66,30 +82,29 @@ def inferred_runtime_classes(
 
 
 def with_inferred_objects(
-    cluster: Cluster, given: Cluster, entries: Iterable[AppliedObject]
+    given: Cluster, entries: Iterable[AppliedObject[Any]], diagnostics: Diagnostics
 ) -> Cluster:
-    """`given` is the cluster as read, before anything was inferred from its pods."""
+    cluster = _with_classes_of_pods(given, diagnostics)
     templates = _idle_templates(cluster, entries)
     priorities = [] if given.priority_classes else _priority_classes(cluster, templates)
     runtimes = [] if given.runtime_classes else _runtime_classes(cluster, templates)
     claims = [] if given.storage.claims or given.storage.volumes else _claims(cluster, templates)
-    names = [f"PriorityClass {name} (at priority 0)" for name in priorities]
-    names += (f"RuntimeClass {name}" for name in runtimes)
-    names += (f"claim {namespace}/{name}" for namespace, name in claims)
-    if not names:
-        return cluster
-    assumption = f"Objects that dumped workloads refer to are assumed to exist: {listed(names)}."
+    diagnostics.assume(
+        "Objects that dumped workloads refer to are assumed to exist: {}.",
+        *(f"PriorityClass {name} (at priority 0)" for name in priorities),
+        *(f"RuntimeClass {name}" for name in runtimes),
+        *(f"claim {namespace}/{name}" for namespace, name in claims),
+    )
     storage = cluster.storage
     return replace(
         cluster,
         priority_classes=(*cluster.priority_classes, *(PriorityClass(n, 0) for n in priorities)),
         runtime_classes=(*cluster.runtime_classes, *map(RuntimeClass, runtimes)),
-        storage=replace(storage, claims=(*storage.claims, *(bound_claim(*c) for c in claims))),
-        assumptions=(*cluster.assumptions, assumption),
+        storage=replace(storage, claims=(*storage.claims, *(_bound_claim(*c) for c in claims))),
     )
 
 
-def _idle_templates(cluster: Cluster, entries: Iterable[AppliedObject]) -> list[PodTemplate]:
+def _idle_templates(cluster: Cluster, entries: Iterable[AppliedObject[Any]]) -> list[PodTemplate]:
     """Templates of dumped workloads that need no pods now. Others without pods may be stuck."""
     dumped = (entry.value for entry in entries if entry.identity.from_server)
     workloads = (each.workload for each in dumped if isinstance(each, WorkloadObject))
@@ -119,17 +134,25 @@ def _claims(cluster: Cluster, templates: list[PodTemplate]) -> list[tuple[str, s
     return sorted(named - {(each.namespace, name) for each in bound for name in each.claims})
 
 
-def with_assumed_storage(cluster: Cluster) -> Cluster:
+def with_assumed_storage(cluster: Cluster, diagnostics: Diagnostics) -> Cluster:
     storage, zones = cluster.storage, _zones_of_mounted_claims(cluster)
     classes = [] if storage.classes else _classes_for_new_claims(cluster)
     known = {(claim.namespace, claim.name) for claim in storage.claims}
-    claims = [bound_claim(*key) for key in zones if key not in known]
+    claims = [_bound_claim(*key) for key in zones if key not in known]
     unseen = [] if storage.volumes else [c for c in storage.claims if c.phase == "Bound"]
     volumes = [
         _assumed_volume(c, zones.get((c.namespace, c.name), set())) for c in (*unseen, *claims)
     ]
-    if not classes and not volumes:
-        return cluster
+    diagnostics.assume(
+        "The input has no StorageClass, so volumes of {} are assumed to be created once their pod "
+        "has a node.",
+        *("the default class" if each.default else each.name for each in classes),
+    )
+    if volumes:
+        diagnostics.assume(
+            f"The input lacks the volume of {counted(len(volumes), 'bound claim')}. Each is "
+            "assumed to be in the zone where a pod mounts it, and to count against no attach limit."
+        )
     return replace(
         cluster,
         storage=replace(
@@ -138,7 +161,6 @@ def with_assumed_storage(cluster: Cluster) -> Cluster:
             claims=(*(_with_binding(c) if unseen else c for c in storage.claims), *claims),
             volumes=(*storage.volumes, *volumes),
         ),
-        assumptions=(*cluster.assumptions, *_storage_assumptions(classes, volumes)),
     )
 
 
@@ -176,7 +198,7 @@ def _zones_of_mounted_claims(cluster: Cluster) -> dict[_ClaimKey, set[str | None
     return zones
 
 
-def bound_claim(namespace: str, name: str) -> Claim:
+def _bound_claim(namespace: str, name: str) -> Claim:
     return _with_binding(Claim(namespace, name, phase="Bound"))
 
 
@@ -200,15 +222,40 @@ def _is_shared(spec: ClaimSpec) -> bool:
     return not _SHARED_MODES.isdisjoint(spec.access_modes)
 
 
-def _storage_assumptions(classes: list[StorageClass], volumes: list[Volume]) -> Iterator[str]:
-    if classes:
-        names = listed("the default class" if each.default else each.name for each in classes)
-        yield (
-            f"The input has no StorageClass, so volumes of {names} are assumed to be created once "
-            "their pod has a node."
+def without_orphan_pods(cluster: Cluster, diagnostics: Diagnostics) -> Cluster:
+    """Drops pods on unknown nodes, and clears references to workloads that are not planned."""
+    planned = {None, *(workload.id for workload in cluster.workloads)}
+    pods = [
+        pod if pod.workload in planned else replace(pod, workload=None)
+        for pod in cluster.pods
+        if pod.node or pod.workload in planned
+    ]
+    names = {None, *(node.name for node in cluster.nodes)}
+    orphans = [pod for pod in pods if pod.node not in names] if cluster.nodes else []
+    if orphans:
+        diagnostics.add(_orphans_finding(orphans))
+        pods = [pod for pod in pods if pod.node in names]
+    return replace(cluster, pods=tuple(pods))
+
+
+def _orphans_finding(orphans: list[Pod]) -> Finding:
+    nodes = dict.fromkeys(pod.node for pod in orphans if pod.node)
+    unowned = sum(pod.workload is None for pod in orphans)
+    if not unowned:
+        outcome = "Their workloads are placed on the nodes given instead."
+    elif unowned == len(orphans):
+        outcome = "They are left out."
+    else:
+        outcome = (
+            "Their workloads are placed on the nodes given instead, leaving out "
+            f"{counted(unowned, 'pod')} whose workload is not in the input either."
         )
-    if volumes:
-        yield (
-            f"The input lacks the volume of {counted(len(volumes), 'bound claim')}. Each is "
-            "assumed to be in the zone where a pod mounts it, and to count against no attach limit."
-        )
+    return Finding.at(
+        orphans[0].source,
+        "warning",
+        NOT_MODELLED,
+        orphans[0].id,
+        f"The input has {counted(len(orphans), 'pod')} on {counted(len(nodes), 'node')} that it "
+        f"does not describe ({listed(nodes, most=2)}). {outcome}",
+        "Add the nodes to the input: kubectl get nodes -o json.",
+    )
