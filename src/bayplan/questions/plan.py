@@ -1,6 +1,6 @@
 """`plan`: applies the input once and asks every question of the result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from bayplan.model.errors import UsageError
@@ -40,9 +40,18 @@ HOLD_MANIFESTS = (
 
 
 def plan(context: PlanContext, *, pods: bool) -> Plan:
+    return plans([context], pods=pods)[0]
+
+
+def plans(contexts: Sequence[PlanContext], *, pods: bool) -> list[Plan]:
+    """Asked together, so that no core is idle while the last question of one is answered."""
+    tasks = [partial(QUESTIONS[name], each) for each in contexts for name in each.asked]
+    results = iter(in_workers(tasks, pods=contexts[0].pod_count))
+    return [_plan(each, {name: next(results) for name in each.asked}, pods) for each in contexts]
+
+
+def _plan(context: PlanContext, results: dict[str, QuestionResult], pods: bool) -> Plan:
     cluster = context.cluster
-    tasks = [partial(QUESTIONS[name], context) for name in context.asked]
-    results = dict(zip(context.asked, in_workers(tasks, pods=context.pod_count), strict=True))
     # What reading found is reported whatever is asked, since it says what the plan leaves out.
     findings = [*by_message(cluster.findings), *context.gaps()]
     findings += (f for result in results.values() for f in result.findings if f.code != WAITS)

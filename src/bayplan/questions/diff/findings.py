@@ -41,18 +41,16 @@ _UNSAMPLED_NOTES = ("idle-", "ignored-", "subnet-", "placement-", "unknown-", "w
 class Side:
     """The cluster before or after the change, and its plan."""
 
-    def __init__(
-        self, cluster: Cluster, seed: int, asked: Sequence[str], make_context: MakeContext
-    ) -> None:
+    def __init__(self, context: PlanContext, reply: Plan, make_context: MakeContext) -> None:
         self._make_context = make_context
-        self.context = make_context(cluster, seed, asked)
+        self.context = context
         # Where nothing was left to place, every seed would give the same placement.
-        simulator = self.context.simulator
+        simulator, cluster = context.simulator, context.cluster
         self._is_settled = not (simulator.launches or simulator.updates) and (
             len(cluster.pods) == sum(pod.observed for pod in simulator.all_pods())
             and all(pod.observed or pod.row == UNPLACED for pod in simulator.all_pods())
         )
-        self.plan = waived(plan(self.context, pods=False), cluster)
+        self.plan = waived(reply, cluster)
         self.findings = parts_of(self.plan.findings)
         self.question_of: dict[str, str] = {}
         self.unchecked: dict[str, set[str]] = {}
@@ -67,7 +65,8 @@ class Side:
         objects = {
             each.object
             for each in new_parts(other.findings, self.findings)
-            if other.question_of.get(each.subject) == question or _is_unsampled_note(each)
+            if other.question_of.get(each.subject) == question
+            or (_is_unsampled_note(each) and not each.object.startswith("subnet/"))
         }
         attached = (w.id for w in cluster.workloads if w.template.pod_affinity.required)
         focus = self.focus_on(objects)

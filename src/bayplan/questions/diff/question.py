@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import convert
@@ -37,7 +38,7 @@ from bayplan.questions.diff.findings import (
     with_cut_off_services,
     worsened,
 )
-from bayplan.questions.plan import HOLD_MANIFESTS
+from bayplan.questions.plan import HOLD_MANIFESTS, plans
 from bayplan.questions.suppression import new_parts, with_known
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.simulator import Simulator
@@ -60,12 +61,13 @@ def diff(
     running = Simulator(base, SeededChooser(seed))
     running.run()
     before = applied_over(running, base, ())
-    new = Side(applied_over(running, after, new_templates), seed, asked, make_context)
+    applied = make_context(applied_over(running, after, new_templates), seed, asked)
     written = {*base.manifests, *after.manifests}
     objects = tuple(_changes(other_objects(base, written), other_objects(after, written)))
-    is_narrow = not objects and _only_takes_room(before, new.context)
+    is_narrow = not objects and _only_takes_room(before, applied)
     narrow = [each for each in ("rollout", "traffic") if is_narrow and each in asked]
-    old = Side(before, seed, [each for each in asked if each not in narrow], make_context)
+    contexts = applied, make_context(before, seed, [each for each in asked if each not in narrow])
+    new, old = map(partial(Side, make_context=make_context), contexts, plans(contexts, pods=False))
     workloads = tuple(_workload_changes(base, after, new_templates, old.plan, new.plan))
     changed = {each.name for each in (*workloads, *objects)}
     for question in narrow:
