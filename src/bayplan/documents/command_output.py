@@ -5,11 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from bayplan.documents.document import Document, ReadingNotes
-from bayplan.documents.files import SAVE_PLAN
 from bayplan.model.errors import InputError
 from bayplan.model.source import Source
 
 _SAVE_OBJECTS = "Save the objects themselves: kubectl get nodes,pods -A -o json > cluster.json"
+_SAVE_PLAN = (
+    "Give the plan as JSON: terraform plan -out=tfplan && terraform show -json tfplan > plan.json"
+)
 _RUN_AGAIN = "Fix the command that wrote it, and run that again."
 _SAVE_REPLY = "Save the whole reply, with --output json and without --query."
 _AWS_ID = r"(?:subnet|eni|i)-[0-9a-f]{8}"
@@ -19,7 +21,7 @@ _OTHER_OUTPUT = (
     (
         r'\{"@level":.*"@module":"(?:terraform|tofu)\.ui"',
         "this is the log of `terraform plan -json`, which has no attributes of resources",
-        SAVE_PLAN,
+        _SAVE_PLAN,
     ),
     (
         r'(?!\{\s*")(?s:.*)^\{"format_version":',
@@ -31,7 +33,7 @@ _OTHER_OUTPUT = (
         r"|\S+: (?:Refreshing state|Reading)\.\.\.|No changes\.|Acquiring state lock"
         r'|# \S+:\s+(?:resource|data) ")',
         "this is a Terraform plan or state as text, not JSON",
-        SAVE_PLAN,
+        _SAVE_PLAN,
     ),
     (
         r"[Ee]rror: \w\S* \S+ \S|Error from server|The connection to the server|No resources found"
@@ -96,7 +98,7 @@ def refuse_other_output(data: bytes, file: str) -> None:
 def refuse_terraform_source(file: str) -> None:
     if file.endswith((".tf", ".tofu", ".tfvars")):
         cause = "this is Terraform's source, and bayplan reads only its plans and states"
-        raise InputError(cause, Source(file), SAVE_PLAN)
+        raise InputError(cause, Source(file), _SAVE_PLAN)
 
 
 def excerpt(line: str) -> str:

@@ -1,7 +1,9 @@
 """Collects the findings and assumptions that come up while the input is read."""
 
+from collections.abc import Iterable
+
 from bayplan.model.errors import InputError
-from bayplan.model.findings import NOT_MODELLED, Finding
+from bayplan.model.findings import NOT_MODELLED, Finding, folded
 from bayplan.model.source import Source
 from bayplan.model.wording import listed
 
@@ -13,6 +15,13 @@ class Diagnostics:
 
     def add(self, *findings: Finding) -> None:
         self._findings |= dict.fromkeys(findings)
+
+    def fold(self, findings: Iterable[Finding]) -> None:
+        """Adds one finding for all those that have the same message."""
+        by_message: dict[str, list[Finding]] = {}
+        for finding in findings:
+            by_message.setdefault(finding.message, []).append(finding)
+        self.add(*map(folded, by_message.values()))
 
     def invalid(self, object: str, error: InputError) -> None:
         self.add(Finding.at(error.source, "error", "invalid", object, error.cause, error.hint))

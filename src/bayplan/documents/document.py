@@ -60,6 +60,10 @@ def dig(data: Any, *path: str | int) -> Any:
     return data
 
 
+def is_stored(data: Any) -> bool:
+    return bool(dig(data, "metadata", "uid") or dig(data, "metadata", "resourceVersion"))
+
+
 class Document(ABC):
     """A YAML document, a JSON value, or one item of a `*List`."""
 

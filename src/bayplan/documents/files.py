@@ -24,9 +24,6 @@ MAX_YAML_BYTES = 2**30
 
 OPENS_WITH_BRACKET = re.compile(rb"\s*[{\[]")
 
-SAVE_PLAN = (
-    "Give the plan as JSON: terraform plan -out=tfplan && terraform show -json tfplan > plan.json"
-)
 
 _BLOCK_BYTES = 2**20
 _DECODE_BYTES = 2**16

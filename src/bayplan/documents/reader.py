@@ -30,7 +30,7 @@ from bayplan.model.frozen import EMPTY
 from bayplan.model.source import Input, InputText, Source
 from bayplan.model.wording import nearest
 
-_SUFFIXES = (".yaml", ".yml", ".json")
+SUFFIXES = (".yaml", ".yml", ".json")
 _KEY = re.compile(rb'apiVersion|":|^[\w-]+:\r?$', re.MULTILINE)
 _BLANK = re.compile(rb"\s*")
 _LIST_OF_VALUES = re.compile(rb"\s*(?:\[|- )[-\s\[]*+[\"0-9]")
@@ -147,16 +147,20 @@ def _read_found(file: Path, notes: ReadingNotes, edited: Mapping[str, bytes]) ->
         notes.assumptions.append(f"{name} holds only text, and was skipped.")
 
 
-def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def visible_entries(folder: Path) -> list[Path]:
     """Hidden names are skipped: `.git`, editors' lock files, a mounted ConfigMap's `..data`."""
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+
+
+def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
     seen.add(folder.resolve())
-    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    entries = visible_entries(folder)
     refuse_source_folder(folder, {entry.name for entry in entries})
     for entry in entries:
         if entry.is_dir():
             if not _is_loop(entry, folder, seen):
                 yield from _files_under(entry, seen)
-        elif entry.suffix.lower() in _SUFFIXES and (entry.is_file() or not entry.exists()):
+        elif entry.suffix.lower() in SUFFIXES and (entry.is_file() or not entry.exists()):
             yield entry
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from bayplan.documents.document import Document, FieldPath, ObjectType, dig
+from bayplan.documents.document import Document, FieldPath, ObjectType, dig, is_stored
 from bayplan.model.findings import Finding
 from bayplan.model.source import InputText, Source
 
@@ -45,7 +45,7 @@ class RenderedDocument(Document):
     ) -> None:
         """`written` is the object as that file has it, unless the file is a template."""
         self.api_version, self.kind = ObjectType.stated(data.get("apiVersion"), data.get("kind"))
-        self.from_server = any(dig(data, "metadata", key) for key in ("uid", "resourceVersion"))
+        self.from_server = is_stored(data)
         self.source = source
         self.written = written
         self.overlay = overlay

@@ -24,7 +24,9 @@ from bayplan.documents.document import (
     ObjectType,
     ReadingNotes,
     bad_items_error,
+    dig,
     is_object_list,
+    is_stored,
 )
 from bayplan.documents.unrendered import find_unrendered
 from bayplan.documents.yaml_builder import BuildError, LineIndex, YamlBuilder, YamlTree, type_of
@@ -73,10 +75,7 @@ class YamlDocument(Document):
     ) -> None:
         self.api_version, self.kind = own
         self.source = chunk.at(line)
-        metadata = value.get("metadata")
-        self.from_server = isinstance(metadata, dict) and bool(
-            metadata.get("uid") or metadata.get("resourceVersion")
-        )
+        self.from_server = is_stored(value)
         self._value = value
         self._line = line
         self._lines = {} if self.from_server and len(chunk.text) > _BIG_DUMP_BYTES else lines
@@ -171,8 +170,7 @@ def _documents_of(tree: YamlTree, chunk: _YamlChunk, notes: ReadingNotes) -> lis
 def _check_complete(tree: YamlTree, chunk: _YamlChunk, notes: ReadingNotes) -> None:
     top = tree.value
     refuse_error_as_key(top, lambda key: chunk.at(tree.lines[id(top)][key]))
-    metadata = top.get("metadata")
-    if "items" in top and isinstance(metadata, dict) and metadata.get("continue"):
+    if "items" in top and dig(top, "metadata", "continue"):
         notes.one_page(chunk.at(tree.line))
 
 

@@ -58,6 +58,10 @@ class Field:
     def error(self, complaint: str, hint: str | None = None) -> FieldError:
         return FieldError(f"{self} {complaint}", self.source, hint)
 
+    def holding(self, value: Any) -> "Field":
+        """For what is parsed out of this field's text, and reported at its line."""
+        return Field(self.document, self.path, value)
+
     def entries(self) -> dict[str, "Field"]:
         return {key: self[key] for key in self._mapping()}
 
@@ -141,7 +145,7 @@ class Field:
             documents = read_text(self.script(), str(self))
         except InputError as error:
             raise self.error(f"is not valid YAML or JSON: {error.cause}") from error
-        return Field(self.document, self.path, documents[0].data if documents else None)
+        return self.holding(documents[0].data if documents else None)
 
     def unknown(self, known: Collection[str]) -> dict[str, "Field"]:
         return {key: self[key] for key in self._mapping() if key not in known}

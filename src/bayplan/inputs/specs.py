@@ -260,8 +260,9 @@ class NodeGroupSpec(Value, frozen=True):
     default_placement_group: str | None = None
     """A cluster placement group that is created for it, unless it is in another."""
 
-    gaps: FrozenDict[tuple[str, ...], Finding] = EMPTY
-    """What its source cannot tell, by the fields of which another source must state one."""
+    unknown_values: FrozenDict[tuple[str, ...], Finding] = EMPTY
+    """A warning for each value that its source cannot give. It is dropped if another source
+    states one of the fields in its key."""
     replaces_nodes: bool = False
     """Only among `set_groups`: none of its dumped nodes stays."""
     name_prefix: str = ""
@@ -292,8 +293,10 @@ class NodeGroupSpec(Value, frozen=True):
     def id(self) -> str:
         return object_id(self.pool_kind or "NodeGroup", None, self.name)
 
-    def allows(self, key: str, value: str | None) -> bool:
-        return all(rule.allows(value) for rule in self.requirements if rule.key == key)
+    @property
+    def is_untyped(self) -> bool:
+        """It is given by its size alone, so its nodes are no EC2 instances."""
+        return bool(self.capacity) and not (self.instance_types or self.pool_kind)
 
 
 class SubnetSpec(Struct, eq=False):
@@ -504,11 +507,15 @@ def overlaid(earlier: S, later: S) -> S:
     return replace(earlier, **stated)
 
 
-def with_gap(
-    spec: NodeGroupSpec, settled_by: tuple[str, ...], message: str, fix: str
+def with_unknown_value(
+    spec: NodeGroupSpec, resolved_by: tuple[str, ...], message: str, fix: str
 ) -> NodeGroupSpec:
     finding = Finding.at(spec.source, "warning", NOT_MODELLED, spec.id, message, fix)
-    return replace(spec, gaps=FrozenDict(spec.gaps | {settled_by: finding}))
+    return replace(spec, unknown_values=FrozenDict(spec.unknown_values | {resolved_by: finding}))
+
+
+def config_hint(spec: NodeGroupSpec, fields: str) -> str:
+    return f"State it in a Config: `nodeGroups: [{{name: {spec.name}, {fields}}}]`."
 
 
 def with_free_names(groups: Iterable[NodeGroupSpec], taken: Iterable[str]) -> list[NodeGroupSpec]:

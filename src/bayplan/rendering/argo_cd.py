@@ -10,12 +10,13 @@ from typing import Any
 from msgspec import json
 
 from bayplan.documents import Document, dig
+from bayplan.documents.reader import SUFFIXES
 from bayplan.documents.rendered import RenderedDocument, in_namespace
 from bayplan.documents.unrendered import KUSTOMIZE_GROUP
 from bayplan.model.errors import InputError
 from bayplan.rendering import helm, kustomize
 from bayplan.rendering.programs import FatalRenderError
-from bayplan.rendering.repository import Fields, NotFollowedError, Task, value_at
+from bayplan.rendering.task import Fields, NotFollowedError, Task, value_at
 
 IN_CLUSTER = "in-cluster"
 MAX_APPLICATIONS = 5_000
@@ -60,7 +61,7 @@ def _render(
     if chart:
         remote = helm.RemoteChart(url if "://" in url else f"oci://{url}", chart, revision)
         return helm.template(task, remote, _release(task, source, release, references, None))
-    top = task.checkout(url, path, revision)
+    top = task.source_root(url, path, revision)
     folder = task.use(top, path)
     for name in (".argocd-source.yaml", f".argocd-source-{release.name}.yaml"):
         if (folder / name).is_file():
@@ -137,7 +138,7 @@ def _values_file(
     first, _, rest = name.partition("/")
     if other := references.get(first):
         url, revision = (value_at(other, key, str) for key in ("repoURL", "targetRevision"))
-        return task.checkout(url, rest, revision), rest
+        return task.source_root(url, rest, revision), rest
     if folders is None or "://" in name:
         raise NotFollowedError(f"its values file {name} is not in the repository")
     return (folders[1], name) if first else (folders[0], rest)
@@ -176,7 +177,7 @@ def _directory(task: Task, folder: Path, options: Fields) -> Iterator[RenderedDo
             continue
         if name.endswith(".jsonnet"):
             raise NotFollowedError("it needs Jsonnet, which is never run")
-        if name.endswith((".yaml", ".yml", ".json")) and not (folder / name).is_dir():
+        if name.endswith(SUFFIXES) and not (folder / name).is_dir():
             documents = task.documents(task.use(folder, name))
             if any(each.api_version.startswith(KUSTOMIZE_GROUP) for each in documents):
                 raise InputError(f"it applies {name} as a manifest, which the API server refuses")
@@ -248,7 +249,7 @@ def _from_git(task: Task, options: Fields) -> Iterator[Fields]:
     patterns = [(value_at(each, "path", str), bool(each.get("exclude"))) for each in rules]
     fixed = _fixed_part(patterns[0][0]) if patterns else ""
     url, revision = (value_at(options, key, str) for key in ("repoURL", "revision"))
-    top = task.checkout(url, fixed, revision)
+    top = task.source_root(url, fixed, revision)
     prefix = value_at(options, "pathParamPrefix", str)
     for name in _paths_under(top, recurse=True):
         excluded = [

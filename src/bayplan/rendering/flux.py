@@ -11,7 +11,7 @@ from msgspec import json
 from bayplan.documents import Document, dig
 from bayplan.documents.rendered import RenderedDocument
 from bayplan.rendering import helm, kustomize
-from bayplan.rendering.repository import Fields, NotFollowedError, Task, value_at
+from bayplan.rendering.task import Fields, NotFollowedError, Task, value_at
 
 Find = Callable[[str, str, str], Fields | None]
 """The object of a kind, namespace and name."""
@@ -41,7 +41,7 @@ def follow_kustomization(task: Task, document: Document, find: Find) -> list[Ren
         if data is None:
             knows_all = False
             sentence = "Variables from {} are not in the input, and keep their defaults or names."
-            task.assumptions.append((sentence, _called(reference)))
+            task.assumptions.append((sentence, _label(reference)))
     variables |= value_at(spec, "postBuild.substitute", Fields)
     same = ("namePrefix", "nameSuffix", "patches", "images", "components")
     changes = {key: spec.get(key) for key in same} | {"namespace": spec.get("targetNamespace")}
@@ -75,16 +75,14 @@ def follow_helm_release(task: Task, document: Document, find: Find) -> list[Rend
         key = value_at(reference, "valuesKey", str) or "values.yaml"
         text = (_data_of(reference, namespace, find) or {}).get(key)
         if text is None and not reference.get("optional"):
-            cause = (
-                f"its values are in {_called(reference)}, which is encrypted or not in the input"
-            )
+            cause = f"its values are in {_label(reference)}, which is encrypted or not in the input"
             raise NotFollowedError(
                 cause, hint="Give it as a further file; stand-in values will do."
             )
         if text is not None and reference.get("targetPath"):
             settings.append(f"--set={reference['targetPath']}={text}")
         elif text is not None:
-            values.append((_called(reference), str(text).encode()))
+            values.append((_label(reference), str(text).encode()))
     values.append(("spec.values", json.encode(value_at(spec, "values", Fields))))
     target = value_at(spec, "targetNamespace", str)
     name = value_at(spec, "releaseName", str) or (f"{target}-{name}"[:53] if target else name)
@@ -124,12 +122,12 @@ def _folder(task: Task, source: Fields, namespace: str, path: str, find: Find) -
         source, prefix = _generated_from(source, namespace, find)
         path = prefix + path
     if source.get("name") == "flux-system" and source.get("kind") != "ExternalArtifact":
-        top = task.checkout(None, path)
+        top = task.source_root(None, path)
         if source.get("kind") == "GitRepository":
             return task.use(top, path)
         if path.strip("./") and (top / path).exists():
             task.assumptions.append(
-                ("{} is taken to be made from this repository.", _called(source))
+                ("{} is taken to be made from this repository.", _label(source))
             )
             return task.use(top, path)
     if source.get("kind") != "GitRepository":
@@ -138,7 +136,7 @@ def _folder(task: Task, source: Fields, namespace: str, path: str, find: Find) -
     pins = (
         value_at(spec, f"ref.{key}", str) for key in ("commit", "name", "semver", "tag", "branch")
     )
-    top = task.checkout(value_at(spec, "url", str), path, next(filter(None, pins), ""))
+    top = task.source_root(value_at(spec, "url", str), path, next(filter(None, pins), ""))
     return task.use(top, path)
 
 
@@ -170,7 +168,7 @@ def names_of(document: Document) -> list[tuple[str, str]]:
     return [(document.kind, str(dig(document.data, "metadata", "name")))]
 
 
-def _called(reference: Fields) -> str:
+def _label(reference: Fields) -> str:
     return f"{reference.get('kind')} {reference.get('name')}"
 
 
@@ -182,7 +180,7 @@ def _find(reference: Fields, namespace: str, find: Find) -> Fields | None:
 def _required(reference: Fields, namespace: str, find: Find) -> Fields:
     if found := _find(reference, namespace, find):
         return found
-    cause = f"its source, {_called(reference)}, is not in the input"
+    cause = f"its source, {_label(reference)}, is not in the input"
     raise NotFollowedError(cause, hint="Give the file that holds it as a further path.")
 
 

@@ -10,7 +10,7 @@ from bayplan.documents.rendered import RenderedDocument, in_namespace
 from bayplan.model.errors import InputError
 from bayplan.model.source import Source
 from bayplan.rendering.programs import MAX_BYTES, MAX_DEPTH, FatalRenderError
-from bayplan.rendering.repository import (
+from bayplan.rendering.task import (
     Fields,
     NotFollowedError,
     Task,
@@ -123,7 +123,7 @@ def _add_folder(task: Task, folder: Path, prefix: str, files: dict[str, Path]) -
     for entry in sorted(folder.iterdir()):
         if entry.name == ".git" or (entry.name.startswith(".") and entry.is_dir()):
             continue
-        path = task.reach(folder, entry.name)
+        path = task.resolve(folder, entry.name)
         if path.is_dir():
             _add_folder(task, path, f"{prefix}{entry.name}/", files)
         else:

@@ -13,6 +13,7 @@ from typing import Any
 from msgspec import json
 
 from bayplan.documents import Document, dig, read_text
+from bayplan.documents.reader import visible_entries
 from bayplan.documents.rendered import Overlay, RenderedDocument
 from bayplan.documents.unrendered import KUSTOMIZATION_FILES
 from bayplan.model.errors import InputError
@@ -20,13 +21,12 @@ from bayplan.model.frozen import EMPTY
 from bayplan.model.source import Source
 from bayplan.rendering import helm
 from bayplan.rendering.programs import MAX_DEPTH
-from bayplan.rendering.repository import (
+from bayplan.rendering.task import (
     Fields,
     NotFollowedError,
     Task,
     needs_fetch,
     value_at,
-    visible_entries,
     without_login,
 )
 

@@ -11,7 +11,7 @@ from msgspec import json
 
 from bayplan.documents.diagnostics import Diagnostics
 from bayplan.documents.files import read_file
-from bayplan.documents.reader import name_of, refuse_empty_folder
+from bayplan.documents.reader import SUFFIXES, name_of, refuse_empty_folder, visible_entries
 from bayplan.documents.rendered import (
     ManifestFile,
     RenderedDocument,
@@ -26,14 +26,9 @@ from bayplan.model.source import Input, InputText, Source
 from bayplan.model.wording import listed
 from bayplan.rendering import helm, kustomize
 from bayplan.rendering.programs import Programs
-from bayplan.rendering.repository import (
-    FETCH_IT,
-    NotFollowedError,
-    Repository,
-    Task,
-    visible_entries,
-)
-from bayplan.rendering.walk import Start, Walk, id_of
+from bayplan.rendering.repository import Repository
+from bayplan.rendering.task import FETCH_IT, NotFollowedError, Task
+from bayplan.rendering.walk import EntryPoint, Walk, id_of
 
 _MAX_MANIFEST_BYTES = 8 * 2**20
 """A larger file is a dump, which is not searched for deployers."""
@@ -58,35 +53,35 @@ def rendered_inputs(
     `version_of` finds the Kubernetes version in inputs, and is called only if there is a chart.
     """
     try:
-        starts = [_starts(name_of(path)) if _is_on_disk(path) else None for path in paths]
-        found = [start for each in starts for start in each or ()]
+        entries = [_entry_points(name_of(path)) if _is_on_disk(path) else None for path in paths]
+        found = [entry for each in entries for entry in each or ()]
         release = helm.Release("", namespace, [_values_file(name) for name in values])
         version = cache(lambda: version_of(_describing_the_cluster(paths, found)))
         with TemporaryDirectory(prefix="bayplan-") as scratch:
             walk = Walk(Programs(Path(scratch).resolve(), version, fetch))
-            kept, unused = _choose(found, _begin(walk, found, release))
+            kept, unused = _choose(found, _render_all(walk, found, release))
     except OSError as error:
         source = Source(error.filename and str(error.filename))
         raise InputError(f"cannot be read: {str(error.strerror).lower()}", source) from error
     _check_values(kept, values)
-    starts = [each and [start for start in each if start in kept] for each in starts]
-    for each in starts:
+    entries = [each and [entry for entry in each if entry in kept] for each in entries]
+    for each in entries:
         _refuse_alternatives(each or [])
     _keep_one_cluster(kept, destinations)
     inputs: list[Input] = []
-    for path, each in zip(paths, starts, strict=True):
+    for path, each in zip(paths, entries, strict=True):
         inputs += [path] if each is None else _inputs_of(each, len(inputs))
     return [*inputs, _notes(kept, unused)]
 
 
-def _describing_the_cluster(paths: Sequence[Input], found: list[Start]) -> list[Input]:
+def _describing_the_cluster(paths: Sequence[Input], found: list[EntryPoint]) -> list[Input]:
     """Without manifests, which may not be readable before they are rendered."""
     files = (
-        ManifestFile(start.repository.name(start.path))
-        for start in found
-        if start.kind == "file"
-        and not start.is_skipped
-        and all(each.kind not in _WORKLOADS or each.from_server for each, *_ in start.objects)
+        ManifestFile(entry.repository.name(entry.path))
+        for entry in found
+        if entry.kind == "file"
+        and not entry.is_skipped
+        and all(each.kind not in _WORKLOADS or each.from_server for each, *_ in entry.objects)
     )
     return [*(each for each in paths if isinstance(each, InputText)), *files]
 
@@ -105,10 +100,10 @@ def _values_file(name: str) -> tuple[str, bytes]:
     return Path(name).name, read_file(Path(name), name)
 
 
-def _starts(name: str) -> list[Start]:
+def _entry_points(name: str) -> list[EntryPoint]:
     repository, path = Repository(name), Path(name)
     path = path.parent if path.name in (*KUSTOMIZATION_FILES, "Chart.yaml") else path
-    found = list(_starts_under(repository, repository.inside(path, name), set()))
+    found = list(_entry_points_under(repository, repository.inside(path, name), set()))
     if not found:
         refuse_empty_folder(path)
     found[0].is_given = found[0].path == path.resolve()
@@ -116,110 +111,116 @@ def _starts(name: str) -> list[Start]:
     return sorted(found, key=lambda each: each.kind != "file")
 
 
-def _starts_under(repository: Repository, path: Path, seen: set[Path]) -> Iterator[Start]:
+def _entry_points_under(
+    repository: Repository, path: Path, seen: set[Path]
+) -> Iterator[EntryPoint]:
     seen.add(path)
     if path.is_file():
-        yield Start("file", path, repository)
+        yield EntryPoint("file", path, repository)
     elif kustomize.kustomization_in(path):
-        yield Start("overlay", path, repository)
+        yield EntryPoint("overlay", path, repository)
     elif (path / "Chart.yaml").is_file():
-        yield Start("chart", path, repository)
+        yield EntryPoint("chart", path, repository)
     elif path.is_dir():
-        for entry in visible_entries(path):
-            if entry.is_dir() or entry.suffix.lower() in (".yaml", ".yml", ".json"):
-                real = repository.inside(entry, repository.name(entry.parent) + f"/{entry.name}")
+        for child in visible_entries(path):
+            if child.is_dir() or child.suffix.lower() in SUFFIXES:
+                real = repository.inside(child, repository.name(child.parent) + f"/{child.name}")
                 if real not in seen and not path.is_relative_to(real):
-                    yield from _starts_under(repository, real, seen)
+                    yield from _entry_points_under(repository, real, seen)
 
 
-def _begin(walk: Walk, found: list[Start], release: helm.Release) -> list[Start]:
+def _render_all(walk: Walk, found: list[EntryPoint], release: helm.Release) -> list[EntryPoint]:
     """Renders and follows each, but for those that the earlier ones already show to be needless."""
-    begun = [each for each in found if each.kind == "file"]
-    for start in begun:
-        walk.begin(start, partial(_file_objects, start))
+    rendered = [each for each in found if each.kind == "file"]
+    for entry in rendered:
+        walk.render(entry, partial(_file_objects, entry))
     others = (each for each in found if each.kind != "file")
-    for start in sorted(others, key=lambda each: not _mentions_deployers(each)):
+    for entry in sorted(others, key=lambda each: not _mentions_deployers(each)):
         walk.follow()
-        if not (_is_used(start, begun) or (start.kind == "chart" and _is_spare(start, begun))):
-            begun.append(start)
-            walk.begin(start, partial(_folder_objects, start, release))
+        if not (
+            _is_used(entry, rendered) or (entry.kind == "chart" and _is_undeployed(entry, rendered))
+        ):
+            rendered.append(entry)
+            walk.render(entry, partial(_folder_objects, entry, release))
     walk.follow(to_the_end=True)
-    return begun
+    return rendered
 
 
-def _choose(found: list[Start], begun: list[Start]) -> tuple[list[Start], list[Start]]:
+def _choose(
+    found: list[EntryPoint], rendered: list[EntryPoint]
+) -> tuple[list[EntryPoint], list[EntryPoint]]:
     """Those to plan, and the charts and overlays to which nothing leads."""
-    spare = [each for each in found if not each.is_skipped and _is_spare(each, begun)]
-    kept = [s for s in begun if s not in spare and (s.kind == "file" or not s.is_skipped)]
+    undeployed = [each for each in found if not each.is_skipped and _is_undeployed(each, rendered)]
+    kept = [s for s in rendered if s not in undeployed and (s.kind == "file" or not s.is_skipped)]
     # One at a time, so that one is left of two that deploy each other.
-    for start in kept[::-1]:
-        if _is_used(start, kept if start.is_given else kept + spare):
-            kept.remove(start)
-    return kept, [each for each in spare if not _is_used(each, begun)]
+    for entry in kept[::-1]:
+        if _is_used(entry, kept if entry.is_given else kept + undeployed):
+            kept.remove(entry)
+    return kept, [each for each in undeployed if not _is_used(each, rendered)]
 
 
-def _is_used(start: Start, among: list[Start]) -> bool:
-    return any(start.path in other.used for other in among if other is not start)
+def _is_used(entry: EntryPoint, among: list[EntryPoint]) -> bool:
+    return any(entry.path in other.used for other in among if other is not entry)
 
 
-def _is_spare(start: Start, begun: list[Start]) -> bool:
+def _is_undeployed(entry: EntryPoint, rendered: list[EntryPoint]) -> bool:
     """Once Argo CD or Flux deploys from the repository, it decides which folders run."""
-    if start.kind == "file" or start.is_given or not any(s.leads_into_repository for s in begun):
+    if entry.kind == "file" or entry.is_given or not any(s.leads_into_repository for s in rendered):
         return False
-    if start.objects:
-        return not any(is_deployer(d) and d.kind != "HelmRelease" for d, *_ in start.objects)
-    return not _mentions_deployers(start)
+    if entry.objects:
+        return not any(is_deployer(d) and d.kind != "HelmRelease" for d, *_ in entry.objects)
+    return not _mentions_deployers(entry)
 
 
-def _mentions_deployers(start: Start) -> bool:
+def _mentions_deployers(entry: EntryPoint) -> bool:
     """A guess from its text, for one that is not rendered yet or has failed."""
-    files = start.path.rglob("*.y*ml")
+    files = entry.path.rglob("*.y*ml")
     return any(
         each.is_file() and not each.is_symlink() and _DEPLOYS_PATHS.search(each.read_bytes())
-        for each in {*files, *start.used}
+        for each in {*files, *entry.used}
     )
 
 
-def _folder_objects(start: Start, release: helm.Release, task: Task) -> list[RenderedDocument]:
-    folder = task.use(start.path, ".")
+def _folder_objects(entry: EntryPoint, release: helm.Release, task: Task) -> list[RenderedDocument]:
+    folder = task.use(entry.path, ".")
     top = task.settings(kustomize.kustomization_in(folder) or folder / "Chart.yaml")
-    if not start.is_given and (top.get("kind") == "Component" or top.get("type") == "library"):
-        start.is_skipped = True
+    if not entry.is_given and (top.get("kind") == "Component" or top.get("type") == "library"):
+        entry.is_skipped = True
         return []
-    if start.kind == "overlay":
+    if entry.kind == "overlay":
         return kustomize.build(task, folder)
     name = str(top.get("name")).lower()
     task.assumptions.append(("Releases are named after their charts: {}.", name))
     return helm.template(task, folder, release._replace(name=name))
 
 
-def _file_objects(start: Start, task: Task) -> list[RenderedDocument]:
+def _file_objects(entry: EntryPoint, task: Task) -> list[RenderedDocument]:
     """The loader reads the file again, and reports its errors."""
-    task.use(start.path.parent, start.path.name)
-    if start.path.stat().st_size > _MAX_MANIFEST_BYTES:
+    task.use(entry.path.parent, entry.path.name)
+    if entry.path.stat().st_size > _MAX_MANIFEST_BYTES:
         return []
     try:
-        documents = task.documents(start.path)
+        documents = task.documents(entry.path)
         for each in documents:
             refuse_kustomization(each)
     except InputError as error:
-        if start.is_given:
+        if entry.is_given:
             return []
         # A repository holds all sorts of YAML and JSON, and templates for other tools.
-        if not _HOLDS_OBJECTS.search(start.path.read_bytes()):
-            start.is_skipped = True
+        if not _HOLDS_OBJECTS.search(entry.path.read_bytes()):
+            entry.is_skipped = True
             task.assumptions.append(
-                ("Files that are not YAML or JSON are skipped: {}.", start.label)
+                ("Files that are not YAML or JSON are skipped: {}.", entry.label)
             )
         elif isinstance(error, UnrenderedError):
-            start.is_skipped = True
+            entry.is_skipped = True
             cause = "it is a template or a part that belongs to no chart or overlay"
             raise NotFollowedError(cause, error.source) from error
         return []
     return [RenderedDocument(each.data, each.source, each) for each in documents]
 
 
-def _check_values(kept: list[Start], values: Sequence[str]) -> None:
+def _check_values(kept: list[EntryPoint], values: Sequence[str]) -> None:
     charts = [each for each in kept if each.kind == "chart"]
     if values and not charts:
         raise UsageError("--values is for a chart that nothing in the input deploys; there is none")
@@ -228,17 +229,17 @@ def _check_values(kept: list[Start], values: Sequence[str]) -> None:
         raise UsageError(f"--values could be for {names}; give the chart's own folder")
 
 
-def _refuse_alternatives(starts: list[Start]) -> None:
+def _refuse_alternatives(entries: list[EntryPoint]) -> None:
     """Raises InputError if a folder holds several environments, which no one cluster runs."""
-    versions: dict[str, dict[Start, RenderedDocument]] = {}
-    for start in starts:
-        for document, depth, cluster, _ in start.objects:
-            is_rendered = bool(depth) or start.kind != "file"
+    versions: dict[str, dict[EntryPoint, RenderedDocument]] = {}
+    for entry in entries:
+        for document, depth, cluster, _ in entry.objects:
+            is_rendered = bool(depth) or entry.kind != "file"
             if is_deployer(document) or (document.kind in _WORKLOADS and is_rendered):
-                versions.setdefault(f"{id_of(document)} {cluster}", {})[start] = document
-                if start.kind == "overlay" and not depth:  # Such as a namespace for each.
+                versions.setdefault(f"{id_of(document)} {cluster}", {})[entry] = document
+                if entry.kind == "overlay" and not depth:  # Such as a namespace for each.
                     place = f"{document.source.file}:{document.source.line}"
-                    versions.setdefault(place, {}).setdefault(start, document)
+                    versions.setdefault(place, {}).setdefault(entry, document)
     for found in versions.values():
         first, *others = found.values()
         if any(each.data != first.data for each in others):
@@ -250,13 +251,13 @@ def _refuse_alternatives(starts: list[Start]) -> None:
             )
 
 
-def _keep_one_cluster(kept: list[Start], wanted: Sequence[str]) -> None:
+def _keep_one_cluster(kept: list[EntryPoint], wanted: Sequence[str]) -> None:
     """Drops what is deployed to other clusters. `wanted` are the names of one."""
-    clusters = {cluster for start in kept for cluster, _ in start.findings if cluster}
+    clusters = {cluster for entry in kept for cluster, _ in entry.findings if cluster}
     clusters |= {
         each.cluster
-        for start in kept
-        for each in start.objects
+        for entry in kept
+        for each in entry.objects
         if each.depth and not is_deployer(each.document) and each.document.kind not in _FOR_ARGO_CD
     }
     unknown = [name for name in wanted if name not in clusters]
@@ -264,20 +265,20 @@ def _keep_one_cluster(kept: list[Start], wanted: Sequence[str]) -> None:
         problem = f"nothing deploys to {unknown[0]}" if unknown else "there are several clusters"
         choices = listed(sorted(clusters), 20) or "there is none"
         raise UsageError(f"{problem}; choose with --destination: {choices}")
-    for start in kept if wanted else ():
-        start.objects = [each for each in start.objects if not each.depth or each.cluster in wanted]
-        start.findings = [each for each in start.findings if each[0] in (None, *wanted)]
+    for entry in kept if wanted else ():
+        entry.objects = [each for each in entry.objects if not each.depth or each.cluster in wanted]
+        entry.findings = [each for each in entry.findings if each[0] in (None, *wanted)]
 
 
-def _inputs_of(starts: list[Start], first: int) -> Iterator[Input]:
+def _inputs_of(entries: list[EntryPoint], first: int) -> Iterator[Input]:
     inputs: dict[object, Input] = {}
-    for start in starts:
-        if start.kind == "file" and not start.is_skipped:
-            name = start.repository.name(start.path)
+    for entry in entries:
+        if entry.kind == "file" and not entry.is_skipped:
+            name = entry.repository.name(entry.path)
             # A given file that is empty or broken is refused, as it is without --render.
-            inputs[start] = name if start.is_given and not start.objects else ManifestFile(name)
-        for document, depth, _, namespace in start.objects:
-            if is_deployer(document) or (start.kind == "file" and not depth):
+            inputs[entry] = name if entry.is_given and not entry.objects else ManifestFile(name)
+        for document, depth, _, namespace in entry.objects:
+            if is_deployer(document) or (entry.kind == "file" and not depth):
                 continue
             if document.written and not document.overlay:
                 file = ManifestFile(document.source.file or "", namespace)
@@ -289,15 +290,15 @@ def _inputs_of(starts: list[Start], first: int) -> Iterator[Input]:
     return iter(inputs.values())
 
 
-def _notes(kept: list[Start], unused: list[Start]) -> RenderingNotes:
+def _notes(kept: list[EntryPoint], unused: list[EntryPoint]) -> RenderingNotes:
     diagnostics = Diagnostics()
-    for sentence, subject in (each for start in kept for each in start.assumptions):
+    for sentence, subject in (each for entry in kept for each in entry.assumptions):
         diagnostics.assume(sentence, subject)
     sentence = "No Application or Flux object was followed to these, so they are left out: {}."
     diagnostics.assume(sentence, *(each.label for each in unused))
     # Releases that lack the same thing, such as --fetch, are one finding.
     causes: dict[str, dict[Finding, None]] = {}
-    for _, finding in (each for start in kept for each in start.findings):
+    for _, finding in (each for entry in kept for each in entry.findings):
         cause = FETCH_IT if finding.fix == FETCH_IT else finding.message.partition(": ")[2]
         causes.setdefault(cause, {})[finding] = None
     findings = tuple(map(folded, causes.values()))

@@ -1,4 +1,4 @@
-"""Follows Argo CD's and Flux's objects from each starting point, through what they deploy."""
+"""Follows Argo CD's and Flux's objects from each entry point, through what they deploy."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -17,7 +17,8 @@ from bayplan.rendering import argo_cd, flux
 from bayplan.rendering.argo_cd import IN_CLUSTER, MAX_APPLICATIONS
 from bayplan.rendering.kustomize import kustomization_in
 from bayplan.rendering.programs import MAX_DEPTH, FatalRenderError, Programs
-from bayplan.rendering.repository import Fields, NotFollowedError, Repository, Task
+from bayplan.rendering.repository import Repository
+from bayplan.rendering.task import Fields, NotFollowedError, Task
 
 _RENDER_IT = "Render it yourself, give the output as a further path, and waive this."
 
@@ -25,14 +26,14 @@ _RENDER_IT = "Render it yourself, give the output as a further path, and waive t
 class Deployed(NamedTuple):
     document: RenderedDocument
     depth: int = 0
-    """How many deployers lie between it and its starting point."""
+    """How many deployers lie between it and its entry point."""
     cluster: str = IN_CLUSTER
     namespace: str = ""
     """Its Application's destination."""
 
 
 @dataclass(eq=False)
-class Start:
+class EntryPoint:
     """A file, overlay or chart that was given or found, and all that it leads to."""
 
     kind: Literal["file", "overlay", "chart"]
@@ -66,22 +67,22 @@ def id_of(document: Document) -> str:
 class Walk:
     def __init__(self, programs: Programs) -> None:
         self.programs = programs
-        self._waiting: list[tuple[Start, Deployed]] = []
-        self._objects: dict[tuple[str, str], list[tuple[Start, Document]]] = {}
+        self._waiting: list[tuple[EntryPoint, Deployed]] = []
+        self._objects: dict[tuple[str, str], list[tuple[EntryPoint, Document]]] = {}
 
-    def begin(self, start: Start, render: Callable[[Task], list[RenderedDocument]]) -> None:
+    def render(self, entry: EntryPoint, render: Callable[[Task], list[RenderedDocument]]) -> None:
         """Raises the InputError of a path that was given."""
-        task = Task(start.repository, self.programs, _source_of(start))
+        task = Task(entry.repository, self.programs, _source_of(entry))
         documents = _attempt(task, render)
         errors = [each for each in task.left_out if not isinstance(each, NotFollowedError)]
-        if errors and start.is_given:
-            raise _placed(errors[0], task)
-        name = f"The {start.kind} {start.label}"
-        is_read_later = start.kind == "file" and not task.left_out
+        if errors and entry.is_given:
+            raise _with_source(errors[0], task)
+        name = f"The {entry.kind} {entry.label}"
+        is_read_later = entry.kind == "file" and not task.left_out
         self._record(
-            start, task, f"file/{start.label}", name, None, bool(documents) or is_read_later
+            entry, task, f"file/{entry.label}", name, None, bool(documents) or is_read_later
         )
-        self._add(start, map(Deployed, documents))
+        self._add(entry, map(Deployed, documents))
 
     def follow(self, *, to_the_end: bool = False) -> None:
         """Follows every deployer whose references are known; `to_the_end`, the others too."""
@@ -97,19 +98,19 @@ class Walk:
                 self._follow(*stuck.pop(0), may_wait=False)
             self._waiting += stuck
 
-    def _follow(self, start: Start, deployed: Deployed, *, may_wait: bool) -> bool:
+    def _follow(self, entry: EntryPoint, deployed: Deployed, *, may_wait: bool) -> bool:
         deployer, cluster = deployed.document, deployed.cluster
         if deployed.depth >= MAX_DEPTH:
             cause = f"Applications or Flux objects are nested over {MAX_DEPTH} deep"
             raise FatalRenderError(cause, deployer.source)
-        find = partial(self._find, start, may_wait)
+        find = partial(self._find, entry, may_wait)
         followers: dict[str, Callable[[Task, Document], list[RenderedDocument]]] = {
             "Application": argo_cd.follow_application,
             "ApplicationSet": argo_cd.follow_application_set,
             "Kustomization": partial(flux.follow_kustomization, find=find),
             "HelmRelease": partial(flux.follow_helm_release, find=find),
         }
-        task = Task(start.repository, self.programs, deployer.source)
+        task = Task(entry.repository, self.programs, deployer.source)
         try:
             documents = _attempt(task, lambda task: followers[deployer.kind](task, deployer))
         except _NotSeenYetError:
@@ -119,56 +120,56 @@ class Walk:
             argo_cd.destination(deployer) if is_argo else flux.destination(deployer) or cluster
         )
         namespace = str(dig(deployer.data, "spec", "destination", "namespace") or "")
-        start.leads_into_repository |= bool(task.used) and deployer.kind != "HelmRelease"
+        entry.leads_into_repository |= bool(task.used) and deployer.kind != "HelmRelease"
         name = f"{deployer.kind} {dig(deployer.data, 'metadata', 'name')}"
         known = None if deployer.kind == "ApplicationSet" else cluster
-        self._record(start, task, id_of(deployer), name, known, bool(documents))
-        self._add(start, (Deployed(d, deployed.depth + 1, cluster, namespace) for d in documents))
+        self._record(entry, task, id_of(deployer), name, known, bool(documents))
+        self._add(entry, (Deployed(d, deployed.depth + 1, cluster, namespace) for d in documents))
         return True
 
     def _record(
         self,
-        start: Start,
+        entry: EntryPoint,
         task: Task,
         object: str,
         name: str,
         cluster: str | None,
         has_objects: bool,
     ) -> None:
-        start.used |= task.used
-        start.assumptions += task.assumptions
+        entry.used |= task.used
+        entry.assumptions += task.assumptions
         if not (has_objects or task.left_out):
-            start.assumptions.append(("These give no object: {}.", object.removeprefix("file/")))
+            entry.assumptions.append(("These give no object: {}.", object.removeprefix("file/")))
         for error in task.left_out:
             is_fault = not isinstance(error, NotFollowedError)
             severity: Severity = "error" if is_fault else "warning"
             how = "is planned only in part" if has_objects else "is not planned"
             message = f"{name} {how}: {error.cause.removesuffix('.')}."
             fix = error.hint or (None if is_fault else _RENDER_IT)
-            source = _placed(error, task).source
+            source = _with_source(error, task).source
             finding = Finding.at(source, severity, NOT_MODELLED, object, message, fix)
-            start.findings.append((cluster, finding))
+            entry.findings.append((cluster, finding))
 
-    def _add(self, start: Start, objects: Iterable[Deployed]) -> None:
+    def _add(self, entry: EntryPoint, objects: Iterable[Deployed]) -> None:
         for each in objects:
             document = each.document
-            start.objects.append(each)
+            entry.objects.append(each)
             for key in flux.names_of(document):
-                self._objects.setdefault(key, []).append((start, document))
+                self._objects.setdefault(key, []).append((entry, document))
             # An app of apps often deploys itself.
-            if is_deployer(document) and _definition(document) not in start.followed:
-                start.followed.add(_definition(document))
-                self._waiting.append((start, each))
-        if len(start.followed) > MAX_APPLICATIONS:
+            if is_deployer(document) and _definition(document) not in entry.followed:
+                entry.followed.add(_definition(document))
+                self._waiting.append((entry, each))
+        if len(entry.followed) > MAX_APPLICATIONS:
             cause = f"it leads to more than {MAX_APPLICATIONS:,} Applications or Flux objects"
-            raise FatalRenderError(cause, _source_of(start))
+            raise FatalRenderError(cause, _source_of(entry))
 
     def _find(
-        self, start: Start, may_wait: bool, kind: str, namespace: str, name: str
+        self, entry: EntryPoint, may_wait: bool, kind: str, namespace: str, name: str
     ) -> Fields | None:
-        """Of several, as when each cluster has its own, that from the nearest starting point."""
+        """Of several, as when each cluster has its own, that from the nearest entry point."""
         found = {
-            len(os.path.commonpath([other.path, start.path])): document.data
+            len(os.path.commonpath([other.path, entry.path])): document.data
             for other, document in self._objects.get((kind, name), ())
             if (dig(document.data, "metadata", "namespace") or "") in (namespace, "")
         }
@@ -181,12 +182,12 @@ def _definition(deployer: Document) -> str:
     return f"{id_of(deployer)} {deployer.data.get('spec')}"
 
 
-def _source_of(start: Start) -> Source:
-    file = start.path / "Chart.yaml" if start.kind == "chart" else kustomization_in(start.path)
-    return Source(start.repository.name(file or start.path))
+def _source_of(entry: EntryPoint) -> Source:
+    file = entry.path / "Chart.yaml" if entry.kind == "chart" else kustomization_in(entry.path)
+    return Source(entry.repository.name(file or entry.path))
 
 
-def _placed(error: InputError, task: Task) -> InputError:
+def _with_source(error: InputError, task: Task) -> InputError:
     source = error.source if error.source.file else task.source
     return type(error)(error.cause, source, error.hint)
 
@@ -198,7 +199,7 @@ def _attempt(
     try:
         return render(task)
     except FatalRenderError as error:
-        raise _placed(error, task) from error
+        raise _with_source(error, task) from error
     except InputError as error:
         task.left_out.append(error)
     except OSError as error:

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks.labels import EKS_COMPUTE_TYPE, read_labels
-from bayplan.inputs.eks.vpc_cni import read_variables
+from bayplan.inputs.eks.vpc_cni import IPV6_FAMILY, read_variables
 from bayplan.inputs.fields import Field
 from bayplan.inputs.specs import CniSpec
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.instance_types import node_instance_types
 from bayplan.model.names import ARCH, HOSTNAME, INSTANCE_TYPE, OS, ZONE
+from bayplan.model.network import Variable
 from bayplan.model.pods import (
     Container,
     Pod,
@@ -22,6 +24,7 @@ from bayplan.model.pods import (
 )
 from bayplan.model.quantity import Millis, parse_millis
 from bayplan.model.selectors import LabelSelector, NodeAffinity, NodeSelectorTerm, Requirement
+from bayplan.model.source import Source
 from bayplan.model.taints import NO_SCHEDULE
 from bayplan.model.workloads import (
     IntOrPercent,
@@ -31,6 +34,7 @@ from bayplan.model.workloads import (
     Workload,
 )
 
+DEFAULT_ADDONS = ("vpc-cni", "kube-proxy", "coredns")
 _NAMESPACE = "kube-system"
 _LINUX = (Requirement(OS, "In", ("linux",)), Requirement(ARCH, "In", ("amd64", "arm64")))
 _ON_EC2 = Requirement(EKS_COMPUTE_TYPE, "NotIn", ("fargate", "hybrid", "auto"))
@@ -113,13 +117,38 @@ def _metrics_server() -> Workload:
     return _pair({"app.kubernetes.io/name": "metrics-server"}, container)
 
 
-KNOWN_ADDONS: Mapping[str, Callable[[], Workload]] = {
+_KNOWN_ADDONS: Mapping[str, Callable[[], Workload]] = {
     "vpc-cni": _aws_node,
     "kube-proxy": _kube_proxy,
     "coredns": _coredns,
     "metrics-server": _metrics_server,
 }
 """By EKS's name for the add-on."""
+
+
+class ClusterAddons:
+    """Those that eksctl or Terraform installs, and the settings that they give the VPC CNI."""
+
+    def __init__(self, defaults: Iterable[str], diagnostics: Diagnostics) -> None:
+        self.workloads = {name: _KNOWN_ADDONS[name]() for name in defaults}
+        self.cni = CniSpec()
+        self._diagnostics = diagnostics
+
+    def add(self, name: str, read_values: Callable[[], Field]) -> None:
+        """Raises FieldError for its values, and then keeps the add-on with its defaults."""
+        if name not in _KNOWN_ADDONS:
+            sentence = "Add-on pods that the input does not show are left out: {}."
+            self._diagnostics.assume(sentence, name)
+            return
+        self.workloads[name] = _KNOWN_ADDONS[name]()
+        values = read_values()
+        if name == "vpc-cni":
+            self.cni = _read_cni_values(values)
+        self.workloads[name] = _with_values(self.workloads[name], values)
+
+    def use_ipv6(self, source: Source) -> None:
+        implied = {name: Variable(value, source) for name, value in IPV6_FAMILY.items()}
+        self.cni = replace(self.cni, variables=FrozenDict(implied | self.cni.variables))
 
 
 def node_agents() -> list[Workload]:
@@ -172,7 +201,7 @@ def budgets_of(addons: Iterable[Workload]) -> tuple[PodDisruptionBudget, ...]:
     )
 
 
-def with_values(addon: Workload, values: Field) -> Workload:
+def _with_values(addon: Workload, values: Field) -> Workload:
     """`values` is the add-on's parsed `configurationValues`."""
     template = addon.template
     first, *others = template.containers
@@ -200,7 +229,7 @@ def _toleration(field: Field) -> Toleration:
     )
 
 
-def read_cni_values(values: Field) -> CniSpec:
+def _read_cni_values(values: Field) -> CniSpec:
     """From the vpc-cni add-on's parsed `configurationValues`."""
     variables = read_variables(values["env"])
     subnets = {name: each["id"] for name, each in values["eniConfig"]["subnets"].entries().items()}

@@ -24,7 +24,10 @@ AMI_FAMILIES = (AL2023, AL2, BOTTLEROCKET, UBUNTU, WINDOWS)
 
 EFA = "vpc.amazonaws.com/efa"
 GPU_PRESENT = "nvidia.com/gpu.present"
+UNSEEN_LAUNCH_TEMPLATE = "The launch template of {} changes nothing about its disk or kubelet."
 
+_FAMILY_BY_AMI_TYPE = {"AL2_": AL2, "BOTTLEROCKET": BOTTLEROCKET, "WINDOWS": WINDOWS}
+_DATA_DEVICES: dict[str | None, str] = {BOTTLEROCKET: "/dev/xvdb", WINDOWS: "/dev/sda1"}
 _WINDOWS_BUILDS = {"2019": "10.0.17763", "2022": "10.0.20348", "2025": "10.0.26100"}
 _FIRST_WITH_GPU_LABEL = 35
 _ADDRESSES_PER_PREFIX = 16
@@ -58,6 +61,26 @@ def volume_of(group: NodeGroupSpec) -> int:
 def ami_family(name: str) -> str | None:
     """`UbuntuPro2204` and `WindowsServer2022CoreContainer` count as Ubuntu and Windows."""
     return next((known for known in AMI_FAMILIES if name.lower().startswith(known.lower())), None)
+
+
+def family_of_ami_type(ami_type: str | None) -> str:
+    """From a managed group's `amiType`, such as `BOTTLEROCKET_x86_64`."""
+    families = _FAMILY_BY_AMI_TYPE.items()
+    return next((name for start, name in families if (ami_type or "").startswith(start)), AL2023)
+
+
+def is_stock(ami_type: str | None) -> bool:
+    return not (ami_type or "").startswith(("CUSTOM", "ami-"))
+
+
+def data_device(family: str | None) -> str:
+    """The disk that kubelet uses."""
+    return _DATA_DEVICES.get(family, "/dev/xvda")
+
+
+def default_volume(family: str | None) -> int:
+    """Of EKS's API and of Karpenter. eksctl's is larger."""
+    return (50 if family == WINDOWS else 20) * GI
 
 
 def windows_build(image: str) -> str | None:

@@ -50,12 +50,15 @@ def type_labels(instance_type: str) -> dict[str, str]:
     return {INSTANCE_TYPE: instance_type, LEGACY_INSTANCE_TYPE: instance_type}
 
 
+def managed_group_labels(group: str, capacity_type: str | None = None) -> dict[str, str]:
+    return {EKS_GROUP: group, EKS_CAPACITY_TYPE: capacity_type or "ON_DEMAND"}
+
+
 def cloud_labels(group: str, *, managed: bool) -> dict[str, str]:
     """Those of the cloud controller, and of EKS on a managed group. Only AWS knows some values."""
     labels = {"k8s.io/cloud-provider-aws": UNKNOWN_VALUE}
     if managed:
-        labels |= {EKS_GROUP: group, EKS_CAPACITY_TYPE: "ON_DEMAND"}
-        labels[f"{EKS_GROUP}-image"] = UNKNOWN_VALUE
+        labels |= managed_group_labels(group) | {f"{EKS_GROUP}-image": UNKNOWN_VALUE}
     return labels
 
 
@@ -93,6 +96,11 @@ def parse_taint(text: str) -> Taint:
     pair, _, effect = text.partition(":")
     key, _, value = pair.partition("=")
     return Taint(key, effect, value)
+
+
+def taint_effect(written: str) -> str:
+    """EKS's API writes NoSchedule as NO_SCHEDULE."""
+    return written.title().replace("_", "")
 
 
 def read_label(key: str, field: Field) -> str:

@@ -182,13 +182,13 @@ def _kubelet_of(flag: KubeletFlag, so_far: KubeletSpec, at: Field) -> KubeletSpe
     text = ",".join(flag.values)
     if not is_known(text):
         raise ValueError(text)
-    pairs = Field(at.document, at.path, dict(re.findall(r"([^,=<]+)[=<]([^,]*)", text)))
+    pairs = at.holding(dict(re.findall(r"([^,=<]+)[=<]([^,]*)", text)))
     # A flag replaces the whole map of the configuration file, so what it omits becomes zero.
     match flag.name:
         case "max-pods":
-            return KubeletSpec(max_pods=Field(at.document, at.path, int(text)).count())
+            return KubeletSpec(max_pods=at.holding(int(text)).count())
         case "pods-per-core":
-            return KubeletSpec(pods_per_core=Field(at.document, at.path, int(text)).count())
+            return KubeletSpec(pods_per_core=at.holding(int(text)).count())
         case "use-max-pods" if text == "false":
             return KubeletSpec(max_pods=so_far.max_pods or DEFAULT_MAX_PODS)
         case "kube-reserved":

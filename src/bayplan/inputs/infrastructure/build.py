@@ -16,11 +16,10 @@ from bayplan.inputs.infrastructure.nodes import plan_nodes
 from bayplan.inputs.infrastructure.racks import RackBuilder
 from bayplan.inputs.infrastructure.slots import with_controller_slots, without_own_slots
 from bayplan.inputs.infrastructure.vpc import with_network
-from bayplan.inputs.specs import ClusterSpec, FargateSelector, KarpenterSpec
+from bayplan.inputs.specs import ClusterSpec, FargateSelector, KarpenterSpec, NodeGroupSpec
 from bayplan.model.cluster import Cluster
 from bayplan.model.names import DEFAULT_SCHEDULER
 from bayplan.model.network import AWS_NODE
-from bayplan.model.nodes import NodeGroup
 from bayplan.model.profiles import Profile, ScoringStrategy
 from bayplan.model.wording import listed
 from bayplan.model.workloads import Workload
@@ -50,7 +49,7 @@ def build(cluster: Cluster, merged: MergedSpec, diagnostics: Diagnostics) -> Clu
         replace(
             each,
             templates=with_controller_slots(each.templates, spec.slots, diagnostics),
-            bundled_plugins=_bundled_plugins(each, merged),
+            bundled_plugins=_bundled_plugins(merged.groups.spec_of(each)),
         )
         for each in groups
     )
@@ -88,10 +87,7 @@ def _node_context(
     return NodeContext(dumped, needs, zones, diagnostics, prefixes, relaxes, cluster.version)
 
 
-def _bundled_plugins(group: NodeGroup, merged: MergedSpec) -> tuple[str, ...]:
-    specs = merged.groups.pools if group.node_pool else merged.groups.specs
-    name = group.node_pool.name if group.node_pool else group.name
-    spec = next((each for each in specs if each.name == name), None)
+def _bundled_plugins(spec: NodeGroupSpec | None) -> tuple[str, ...]:
     if spec and spec.provider == AUTO_MODE:
         return ("nvidia.com/gpu", "aws.amazon.com/neuron", "aws.amazon.com/neuroncore")
     return ("nvidia.com/gpu",) if spec and family_of(spec) == BOTTLEROCKET else ()

@@ -13,7 +13,7 @@ from bayplan.model.names import EBS_ZONE, LEGACY_REGION, LEGACY_ZONE, REGION, ZO
 from bayplan.model.pods import Pod, PodTemplate
 from bayplan.model.selectors import LabelSelector, NodeSelectorTerm, Requirement
 from bayplan.model.storage import Storage
-from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
+from bayplan.model.version import KubernetesVersion
 from bayplan.model.wording import listed
 from bayplan.model.workloads import Workload
 
@@ -204,4 +204,4 @@ class NodeContext(Value, frozen=True):
     diagnostics: Diagnostics
     prefix_delegation: bool
     relaxes_min_values: bool
-    version: KubernetesVersion = DEFAULT_VERSION
+    version: KubernetesVersion

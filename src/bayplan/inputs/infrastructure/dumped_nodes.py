@@ -71,13 +71,6 @@ class DumpedNodes:
         )
         return {name: memory for memory, name in reversed(sized)}
 
-    def node_of_type(self, instance_type: str) -> Node | None:
-        return first_of_type(self.nodes, instance_type)
-
-
-def first_of_type(nodes: Iterable[Node], instance_type: str) -> Node | None:
-    return next((node for node in nodes if node.labels.get(INSTANCE_TYPE) == instance_type), None)
-
 
 def _first_label(node: Node, candidates: Iterable[str]) -> str | None:
     return next((node.labels[key] for key in candidates if key in node.labels), None)

@@ -51,18 +51,23 @@ def served_type(node: Node) -> InstanceType | None:
 
 def find_ec2_nodes(cluster: Cluster, merged: MergedSpec) -> tuple[list[Ec2Node], list[Node]]:
     """The served nodes, and those that would be if their type were in the catalog."""
-    instances = _Instances(merged)
-
-    untyped = {
-        spec.name for spec in merged.groups.specs if spec.capacity and not spec.instance_types
+    # Cut out of describe-instances, a primary ENI is known only by its address.
+    ownerless: dict[str | None, InterfaceSpec] = {
+        each.addresses[0]: each
+        for each in merged.interfaces
+        if each.role == "primary" and each.instance is None and each.addresses
     }
+
+    untyped = {spec.name for spec in merged.groups.specs if spec.is_untyped}
     shown = Counter(node.group for node in cluster.nodes if node.provider_id or not node.planned)
     ec2_nodes, unknown = [], []
     for node in cluster.nodes:
         if not _is_served(node) or (node.planned and node.group in untyped):
             continue
         address = merged.nodes[node.name].address if node.name in merged.nodes else None
-        instance = instances.of(node, address)
+        instance = merged.instance_of(node)
+        if primary := ownerless.pop(address, None):
+            instance = _with_primary_eni(instance, node, primary)
         name = _type_name(node) or (instance and instance.type) or ""
         if (type := _catalog(name)) is None:
             if instance_id(node.provider_id) or EKS_GROUP in node.labels or "." in name:
@@ -80,27 +85,13 @@ def find_ec2_nodes(cluster: Cluster, merged: MergedSpec) -> tuple[list[Ec2Node],
     return ec2_nodes, unknown
 
 
-class _Instances:
-    def __init__(self, merged: MergedSpec) -> None:
-        self._by_id = merged.instances
-        self._by_host = {name: each for each in self._by_id.values() for name in each.host_names}
-        self._ownerless: dict[str | None, InterfaceSpec] = {
-            each.addresses[0]: each
-            for each in merged.interfaces
-            if each.role == "primary" and each.instance is None and each.addresses
-        }
-
-    def of(self, node: Node, address: str | None) -> InstanceSpec | None:
-        if not (self._by_id or self._ownerless):
-            return None
-        id = instance_id(node.provider_id)
-        found = self._by_id.get(id) if id else self._by_host.get(node.name.partition(".")[0])
-        if primary := self._ownerless.pop(address, None):
-            # Cut out of describe-instances, a primary ENI is known only by its address.
-            found = found or InstanceSpec(id or node.name)
-            primary.instance, found.subnet = found.id, primary.subnet
-            found.interfaces.append(primary)
-        return found
+def _with_primary_eni(
+    instance: InstanceSpec | None, node: Node, primary: InterfaceSpec
+) -> InstanceSpec:
+    instance = instance or InstanceSpec(instance_id(node.provider_id) or node.name)
+    primary.instance, instance.subnet = instance.id, primary.subnet
+    instance.interfaces.append(primary)
+    return instance
 
 
 def report_unknown_types(nodes: list[Node], merged: MergedSpec) -> None:

@@ -217,7 +217,7 @@ class PodSubnets:
                 f"{node.name} is in {node.zone}"
             )
         else:
-            why = f"{node.name} asks for the ENIConfig {name}, and the input has no such one"
+            why = f"{node.name} asks for the ENIConfig {name}, and the input has none of that name"
         by_zone = self._label != ZONE and node.zone in self._configs
         self._diagnostics.add(
             Finding.at(
@@ -324,10 +324,9 @@ class NodeNetworkBuilder:
 
     def templates(self, group: NodeGroup) -> Iterator[Node]:
         """One for each zone and subnet."""
-        spec = next((each for each in self._merged.groups.specs if each.name == group.name), None)
-        untyped = spec and spec.capacity and not spec.instance_types
+        spec = self._merged.groups.spec_of(group)
         for template in group.templates:
-            type = None if untyped else served_type(template)
+            type = None if spec and spec.is_untyped else served_type(template)
             if type is None:
                 yield template
                 continue

@@ -15,10 +15,7 @@ from bayplan.inputs.specs import KubeletSpec, NodeClaimSpec, NodeGroupSpec
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.instance_types import InstanceType, node_instance_types
 from bayplan.model.karpenter import NodePool
-from bayplan.model.names import (
-    WINDOWS_BUILD,
-    ZONE,
-)
+from bayplan.model.names import WINDOWS_BUILD, ZONE
 from bayplan.model.nodes import Autoscaler, Node, NodeGroup
 from bayplan.model.quantity import CPU, EPHEMERAL_STORAGE
 from bayplan.model.selectors import LabelSelector
@@ -27,7 +24,7 @@ from bayplan.model.wording import counted, listed
 
 _ASSUMED = (
     "Karpenter can launch each type that {} allows in each of its zones, unless the input lists "
-    "what is offered. Only DaemonSets that the plan has weigh on new nodes."
+    "what is offered. Only the DaemonSets in the plan take room on new nodes."
 )
 _NOT_YET_READY = ("node.kubernetes.io/not-ready", "node.cloudprovider.kubernetes.io/uninitialized")
 

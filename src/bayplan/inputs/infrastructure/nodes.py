@@ -161,7 +161,7 @@ def _discovered(
 ) -> NodeGroup:
     if group.autoscaler != Autoscaler.CLUSTER_AUTOSCALER:
         return group
-    spec = next((each for each in merged.groups.specs if each.name == group.name), None)
+    spec = merged.groups.spec_of(group)
     group = as_discovered(
         group, spec or NodeGroupSpec(group.name), names, merged.cluster, diagnostics
     )

@@ -18,7 +18,6 @@ from bayplan.inputs.specs import (
     InstanceSpec,
     NodeGroupSpec,
     group_id,
-    instance_id,
 )
 from bayplan.model.errors import InputError
 from bayplan.model.frozen import FrozenDict, Value
@@ -53,7 +52,7 @@ class PlacementObserver:
     ) -> None:
         """`named` has the placement groups that descriptions name."""
         self._instances = merged.instances
-        self._by_host = {name: i for i in merged.instances.values() for name in i.host_names}
+        self._instance_of = merged.instance_of
         known = (
             *named,
             *(each.placement_group for each in self._instances.values()),
@@ -68,25 +67,20 @@ class PlacementObserver:
         pairs += [
             (node.labels.get(ID_KEY), instance.placement_group)
             for node in nodes
-            if not node.planned and (instance := self.instance_of(node))
+            if not node.planned and (instance := self._instance_of(node))
         ]
         pairs += [(i.placement_group_id, i.placement_group) for i in self._instances.values()]
         pairs += [(each.id, each.name) for each in merged.placement_groups]
         return {id: name for id, name in pairs if id and name}
 
     def _labelled_group(self, labels: Labels) -> str | None:
-        """The controller respells a name that is no valid label value."""
+        """The controller rewrites a name that is not a valid label value."""
         value = labels.get(NAME_KEY)
         return self._by_label.get(value or "", value)
 
     def name_of(self, id: str | None) -> str | None:
         """A group that nothing names goes by its id."""
         return self._names.get(id, id) if id else None
-
-    def instance_of(self, node: Node) -> InstanceSpec | None:
-        if node.provider_id or node.planned:
-            return self._instances.get(instance_id(node.provider_id) or "")
-        return self._by_host.get(node.name.partition(".")[0])
 
     def of_instance(self, instance: InstanceSpec) -> ObservedPlacement:
         group = instance.placement_group or self.name_of(instance.placement_group_id)
@@ -97,7 +91,7 @@ class PlacementObserver:
 
     def of_node(self, node: Node, labels: Labels, spec: NodeGroupSpec | None) -> ObservedPlacement:
         """EC2 beats `labels`, which beat the description of the node's group."""
-        instance = self.instance_of(node)
+        instance = self._instance_of(node)
         seen = self.of_instance(instance) if instance else ObservedPlacement()
         named = self._labelled_group(labels) or self.name_of(labels.get(ID_KEY))
         group = seen.group or named or (spec.placement_group if spec else None)
@@ -118,7 +112,7 @@ class PlacementObserver:
 
     def others(self, nodes: Sequence[Node]) -> list[tuple[str | None, ObservedPlacement]]:
         """The zone and place of running instances that are no nodes: they take up room too."""
-        ours = {instance.id for node in nodes if (instance := self.instance_of(node))}
+        ours = {instance.id for node in nodes if (instance := self._instance_of(node))}
         rest = (each for each in self._instances.values() if each.running and each.id not in ours)
         return [(each.zone, self.of_instance(each)) for each in rest]
 
@@ -194,9 +188,11 @@ class BootLabeller:
     ) -> None:
         self._group = group
         self._scripted = spec.boot_labels if spec else FrozenDict[str, BootLabel]()
-        learned = _learned(dumped, group.placement_group) if group.placement_group else {}
+        observed = (
+            _patterns_of_nodes(dumped, group.placement_group) if group.placement_group else {}
+        )
         stated = spec.labels if spec else ()
-        self._patterns = {key: each for key, each in learned.items() if key not in stated} | {
+        self._patterns = {key: each for key, each in observed.items() if key not in stated} | {
             key: each for key, each in self._scripted.items() if _is_understood(each)
         }
         self._lacking: set[str] = set()
@@ -243,7 +239,7 @@ def _is_understood(label: BootLabel) -> bool:
     return label.value("zone", "group", "1") is not None
 
 
-def _learned(dumped: Sequence[Node], group: str) -> dict[str, BootLabel]:
+def _patterns_of_nodes(dumped: Sequence[Node], group: str) -> dict[str, BootLabel]:
     found: dict[str, BootLabel] = {}
     for node in dumped:
         found |= {k: BootLabel(node.labels[k]) for k in PLACEMENT_GROUP_KEYS if k in node.labels}

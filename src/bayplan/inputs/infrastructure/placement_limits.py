@@ -66,81 +66,81 @@ class PlacementGroupUse(Value, frozen=True):
         return sorted({*shown, *(name for spec in specs for name in spec.instance_types)})
 
 
-def limit_findings(held: PlacementGroupUse) -> Iterator[Finding]:
-    if held.group.strategy == SPREAD:
-        yield from _spread_limit(held)
-    elif held.group.strategy == CLUSTER:
-        yield from _cluster_zones(held)
-        yield from _cluster_types(held)
-    elif held.group.strategy == PARTITION:
-        yield from _partition_limit(held)
+def limit_findings(use: PlacementGroupUse) -> Iterator[Finding]:
+    if use.group.strategy == SPREAD:
+        yield from _spread_limit(use)
+    elif use.group.strategy == CLUSTER:
+        yield from _cluster_zones(use)
+        yield from _cluster_types(use)
+    elif use.group.strategy == PARTITION:
+        yield from _partition_limit(use)
 
 
-def _limit(held: PlacementGroupUse, severity: Severity, message: str, fix: str) -> Finding:
-    return Finding.at(held.group.source, severity, "placement-limit", held.group.id, message, fix)
+def _limit(use: PlacementGroupUse, severity: Severity, message: str, fix: str) -> Finding:
+    return Finding.at(use.group.source, severity, "placement-limit", use.group.id, message, fix)
 
 
-def _spread_limit(held: PlacementGroupUse) -> Iterator[Finding]:
+def _spread_limit(use: PlacementGroupUse) -> Iterator[Finding]:
     rule = f"A spread group holds {MOST_IN_A_ZONE} running instances a zone"
-    if crowded := _crowded(held.now()):
-        message = f"{rule}, and this one needs {crowded}. The rest fail to launch."
-        yield _limit(held, "error", message, _USE_PARTITIONS)
-    elif crowded := _crowded(held.at_maximum()):
-        message = f"{rule}, and at maximum size this one can need {crowded}. The rest would fail."
-        yield _limit(held, "warning", message, _USE_PARTITIONS)
-    elif names := held.unlimited():
+    if over := _zones_over_limit(use.now()):
+        message = f"{rule}, and this one needs {over}. The rest fail to launch."
+        yield _limit(use, "error", message, _USE_PARTITIONS)
+    elif over := _zones_over_limit(use.at_maximum()):
+        message = f"{rule}, and at maximum size this one can need {over}. The rest would fail."
+        yield _limit(use, "warning", message, _USE_PARTITIONS)
+    elif names := use.unlimited():
         message = f"{rule}, and {listed(names)} can grow without limit."
-        yield _limit(held, "warning", message, _USE_PARTITIONS)
+        yield _limit(use, "warning", message, _USE_PARTITIONS)
 
 
-def _crowded(counts: Counter[str]) -> str:
+def _zones_over_limit(counts: Counter[str]) -> str:
     return listed(f"{n:,} in {zone}" for zone, n in sorted(counts.items()) if n > MOST_IN_A_ZONE)
 
 
-def _cluster_zones(held: PlacementGroupUse) -> Iterator[Finding]:
+def _cluster_zones(use: PlacementGroupUse) -> Iterator[Finding]:
     rule = "A cluster group stays in one zone"
     fix = "Give its node groups one and the same zone."
-    now = sorted(held.now())
+    now = sorted(use.now())
     growing = [
         group
-        for group in held.node_groups
+        for group in use.node_groups
         if group.autoscaler != Autoscaler.KARPENTER
-        if group.name in held.unlimited() or (group.max_count or 0) > held.sizes.get(group.name, 0)
+        if group.name in use.unlimited() or (group.max_count or 0) > use.sizes.get(group.name, 0)
     ]
     later = sorted({*now, *(t.zone for group in growing for t in group.templates if t.zone)})
     if len(now) > 1:
         message = f"{rule}, and its nodes are in {listed(now)}. Only one zone's will launch."
-        yield _limit(held, "error", message, fix)
+        yield _limit(use, "error", message, fix)
     elif len(later) > 1:
         message = f"{rule}, and at maximum size its nodes can be in {listed(later)}."
-        yield _limit(held, "warning", message, fix)
+        yield _limit(use, "warning", message, fix)
 
 
-def _cluster_types(held: PlacementGroupUse) -> Iterator[Finding]:
-    if burstable := list(filter(_BURSTABLE.match, held.types())):
+def _cluster_types(use: PlacementGroupUse) -> Iterator[Finding]:
+    if burstable := list(filter(_BURSTABLE.match, use.types())):
         message = f"A cluster group takes no burstable types, so {listed(burstable)} cannot launch."
-        yield _limit(held, "error", message, "Use a type outside the T families, such as m5.large.")
+        yield _limit(use, "error", message, "Use a type outside the T families, such as m5.large.")
 
 
-def _partition_limit(held: PlacementGroupUse) -> Iterator[Finding]:
-    group = held.group
+def _partition_limit(use: PlacementGroupUse) -> Iterator[Finding]:
+    group = use.group
     if (group.partitions or 0) > MOST_IN_A_ZONE:
         message = (
             f"It has {group.partitions} partitions, and EC2 refuses more than {MOST_IN_A_ZONE} a "
             f"zone. It is planned with {MOST_IN_A_ZONE}."
         )
-        yield _limit(held, "error", message, f"Ask for {MOST_IN_A_ZONE} partitions.")
-    elif _is_steady(held):
-        most = max(held.at_maximum().values(), default=0)
+        yield _limit(use, "error", message, f"Ask for {MOST_IN_A_ZONE} partitions.")
+    elif _has_fixed_size(use):
+        most = max(use.at_maximum().values(), default=0)
         # With one node a zone, no two share a rack as it is.
         if 1 < most <= MOST_IN_A_ZONE:
             yield _advise_spread(group, most)
 
 
-def _is_steady(held: PlacementGroupUse) -> bool:
+def _has_fixed_size(use: PlacementGroupUse) -> bool:
     """A bare dump does not show whether a group grows, so every node must be of a described one."""
-    described = all(node.group in held.specs for node in held.nodes)
-    return described and not any(group.autoscaler for group in held.node_groups)
+    described = all(node.group in use.specs for node in use.nodes)
+    return described and not any(group.autoscaler for group in use.node_groups)
 
 
 def _advise_spread(group: PlacementGroup, most: int) -> Finding:

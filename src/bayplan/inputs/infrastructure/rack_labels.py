@@ -21,17 +21,17 @@ KEYS = (GROUP_LABEL, RACK_LABEL, STRATEGY_LABEL)
 _LONGEST_VALUE = 63
 _LONGEST_PART = 24
 _DIGEST_LENGTH = 12
-_RESPELT = re.compile(rf".*--[0-9a-f]{{{_DIGEST_LENGTH}}}")
+_HASHED = re.compile(rf".*--[0-9a-f]{{{_DIGEST_LENGTH}}}")
 _HOST_SPREAD_VALUE = "host-spread"
 
 
 def group_label(name: str) -> str:
     """The name if it is a valid value, else what is left of it and a hash: `web-prod--0f3a...`.
 
-    A name that looks respelt is respelt too, or it could be taken for another group's label.
+    A name that seems to end in a hash gets one too, or it could be taken for another group's label.
     """
-    as_it_is = not label_value_problem(name) and not _RESPELT.fullmatch(name)
-    return name if as_it_is else _respelt(name, "group", _LONGEST_VALUE)
+    as_it_is = not label_value_problem(name) and not _HASHED.fullmatch(name)
+    return name if as_it_is else _with_hash(name, "group", _LONGEST_VALUE)
 
 
 def rack_labels(group: str, strategy: str, zone: str | None, part: str | None) -> dict[str, str]:
@@ -41,10 +41,10 @@ def rack_labels(group: str, strategy: str, zone: str | None, part: str | None) -
     if part is None:
         return labels
     if len(part) > _LONGEST_PART or label_value_problem(part):
-        part = _respelt(part, "part", _LONGEST_PART)
+        part = _with_hash(part, "part", _LONGEST_PART)
     stem, room = f"{zone}.{group}" if zone else group, _LONGEST_VALUE - len(part) - 1
     if len(stem) > room or label_value_problem(stem):
-        stem = _respelt(stem, "stem", room)
+        stem = _with_hash(stem, "stem", room)
     return labels | {RACK_LABEL: f"{stem}.{part}"}
 
 
@@ -57,7 +57,7 @@ def read_rack_labels(labels: Labels) -> tuple[str, str | None] | None:
     return HOST_SPREAD if strategy == _HOST_SPREAD_VALUE else strategy, None
 
 
-def _respelt(text: str, purpose: str, room: int) -> str:
+def _with_hash(text: str, purpose: str, room: int) -> str:
     digest = sha256(f"{purpose} {text}".encode(errors="replace")).hexdigest()[:_DIGEST_LENGTH]
     readable = re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-_.")[: room - _DIGEST_LENGTH - 2]
     return f"{readable.rstrip('-_.') or purpose}--{digest}"

@@ -184,7 +184,7 @@ class RackBuilder:
     def cluster(self) -> Cluster:
         before = self._cluster
         nodes = tuple(
-            self._at(node, self._racks.of_node(node, self._observed[node.name]))
+            self._placed(node, self._racks.of_node(node, self._observed[node.name]))
             for node in before.nodes
         )
         node_groups = tuple(
@@ -200,7 +200,7 @@ class RackBuilder:
             placement_groups=tuple(map(_within_limit, self._groups.values())),
         )
 
-    def _at(self, node: Node, placement: NodePlacement | None) -> Node:
+    def _placed(self, node: Node, placement: NodePlacement | None) -> Node:
         node = replace(node, placement=placement) if placement else node
         if not (node.planned and node.group in self._labellers):
             return node
@@ -230,7 +230,7 @@ class RackBuilder:
                 else ObservedPlacement()
             )
             for placement in self._racks.of_template(template, observed, bool(group.autoscaler)):
-                yield self._at(template, placement)
+                yield self._placed(template, placement)
 
     def _adds_nodes(self, group: NodeGroup) -> bool:
         return bool(group.autoscaler) or any(node.planned for node in self._members[group.name])
@@ -253,7 +253,7 @@ class RackBuilder:
             in_use = bool(members or users)
             others = [zone for zone, each in self._others if each.group == name and in_use]
             if in_use:
-                _report_gaps(group, any(map(self._adds_nodes, users)), self._diagnostics)
+                _report_unknown_racks(group, any(map(self._adds_nodes, users)), self._diagnostics)
             use = PlacementGroupUse(group, members, others, users, sizes, self._specs)
             self._diagnostics.add(*limit_findings(use))
 
@@ -296,7 +296,9 @@ def _within_limit(group: PlacementGroup) -> PlacementGroup:
     return replace(group, partitions=group.partitions and min(group.partitions, len(PARTITIONS)))
 
 
-def _report_gaps(group: PlacementGroup, has_new_nodes: bool, diagnostics: Diagnostics) -> None:
+def _report_unknown_racks(
+    group: PlacementGroup, has_new_nodes: bool, diagnostics: Diagnostics
+) -> None:
     if group.strategy is None:
         sentence = "The input does not give the strategy of placement group {}, so the racks of "
         diagnostics.assume(f"{sentence}its nodes are unknown. {_HOW_TO_SUPPLY}", group.name)

@@ -23,17 +23,17 @@ _CONTROL_PLANE_ZONES = 2
 _CONTROL_PLANE_ENIS_A_ZONE = 2
 
 
-def settle_zones(merged: MergedSpec, ec2_nodes: Sequence[Ec2Node], used_zones: list[str]) -> None:
+def assign_zones(merged: MergedSpec, ec2_nodes: Sequence[Ec2Node], used_zones: list[str]) -> None:
     """Afterwards every subnet is known, and has a zone unless it serves several."""
     known, cluster = merged.subnets, merged.cluster
-    loose = [each for each in known if each.zone is None and each.block]
+    zoneless = [each for each in known if each.zone is None and each.block]
     splits = cluster.vpc is not None and cluster.vpc.created
-    clues = ec2_nodes if splits or len(loose) > 1 else ()
-    seen = [(at, each.zone) for each in clues if each.zone and (at := each.address_number)]
+    running = ec2_nodes if splits or len(zoneless) > 1 else ()
+    seen = [(at, each.zone) for each in running if each.zone and (at := each.address_number)]
     zones_in: dict[KnownSubnet | None, set[str]] = {}
-    for address, zone in seen if len(loose) > 1 else ():
+    for address, zone in seen if len(zoneless) > 1 else ():
         zones_in.setdefault(known.holding(address), set()).add(zone)
-    for subnet in loose:
+    for subnet in zoneless:
         if len(zones_in.get(subnet, ())) == 1:
             (subnet.zone,) = zones_in[subnet]
     if splits:
@@ -104,13 +104,13 @@ def _spread_over_zones(known: KnownSubnets, zones: Sequence[str], for_pods: bool
     given = [
         each for each in known if each.origin == SubnetOrigin.GIVEN and each.for_pods == for_pods
     ]
-    loose = [each for each in given if each.zone is None]
+    zoneless = [each for each in given if each.zone is None]
     served = {each.zone for each in given}
     lacking = [zone for zone in zones if zone not in served]
-    if len(loose) == 1 and len(lacking) > 1:
+    if len(zoneless) == 1 and len(lacking) > 1:
         return  # It serves them all.
     order = [*lacking, *(zone for zone in zones if zone in served)]
-    for subnet, zone in zip(loose, cycle(order), strict=False):
+    for subnet, zone in zip(zoneless, cycle(order), strict=False):
         subnet.zone = zone
 
 
@@ -290,11 +290,11 @@ class SubnetUsage:
 def _free_blocks(block: IPv4Network, interfaces: Sequence[InterfaceSpec]) -> int | None:
     """The first and the last /28 hold reserved addresses, so neither is ever free."""
     start, count = int(block.network_address), block.num_addresses // PREFIX_SIZE
-    spoilt = {0, count - 1}
+    taken = {0, count - 1}
     for interface in interfaces:
         for text in (*interface.addresses, *interface.prefixes):
             address = parse_address(text.partition("/")[0])
             if address is None or not 0 <= address - start < block.num_addresses:
                 return None
-            spoilt.add((address - start) // PREFIX_SIZE)
-    return count - len(spoilt)
+            taken.add((address - start) // PREFIX_SIZE)
+    return count - len(taken)

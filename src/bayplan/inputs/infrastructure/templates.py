@@ -1,12 +1,11 @@
 """From a group's description to what one of its nodes looks like in each of its zones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from msgspec.structs import replace
 
 from bayplan.inputs.eks import amis
-from bayplan.inputs.eks.amis import evaluate_max_pods
 from bayplan.inputs.eks.kubelet import UPSTREAM_DEFAULTS, capacity_and_allocatable
 from bayplan.inputs.eks.labels import (
     EKS_GROUP,
@@ -16,7 +15,7 @@ from bayplan.inputs.eks.labels import (
     type_labels,
 )
 from bayplan.inputs.infrastructure.context import NodeContext, WorkloadNeeds
-from bayplan.inputs.infrastructure.dumped_nodes import ZONAL_KEYS, first_of_type
+from bayplan.inputs.infrastructure.dumped_nodes import ZONAL_KEYS
 from bayplan.inputs.specs import KubeletSpec, NodeGroupSpec
 from bayplan.model.errors import InputError
 from bayplan.model.frozen import FrozenDict
@@ -40,23 +39,23 @@ def group_templates(
     """Empty where nothing says what the nodes are. A finding then says how to supply it."""
     spec = _with_dumped_type(spec, members)
     if spec.instance_types:
-        shape = _ec2_shape(spec, members, context)
+        template = _ec2_template(spec, members, context)
     elif CPU in spec.capacity and MEMORY in spec.capacity:
-        shape = _plain_shape(spec, context)
+        template = _plain_template(spec, context)
     elif members:
-        if _changes_shape(spec):
+        if _sets_size_or_zones(spec):
             sentence = "New nodes of {} are like the dumped ones, as the Config gives no full size."
             context.diagnostics.assume(sentence, spec.name)
         return [_amended(copy, spec) for copy in copies_of(members, spec.name, context.needs)]
     else:
         _report_missing_size(spec, context)
         return []
-    shape = replace(
-        shape, taints=spec.taints or (), group=spec.name, planned=True, source=spec.source
+    template = replace(
+        template, taints=spec.taints or (), group=spec.name, planned=True, source=spec.source
     )
     zones = (spec.labels[ZONE],) if ZONE in spec.labels else spec.zones
     return [
-        replace(shape, labels=FrozenDict(shape.labels | zonal | spec.labels))
+        replace(template, labels=FrozenDict(template.labels | zonal | spec.labels))
         for zone in zones or context.zones.default()[: 1 if spec.single_zone else None]
         for zonal in [context.zones.labels(zone, ec2=bool(spec.instance_types))]
     ]
@@ -87,14 +86,14 @@ def _shared_labels(templates: Sequence[Node]) -> Labels:
     return FrozenDict({key: value for key, value in templates[0].labels.items() if key not in own})
 
 
-def _changes_shape(spec: NodeGroupSpec) -> bool:
+def _sets_size_or_zones(spec: NodeGroupSpec) -> bool:
     return bool(spec.capacity or spec.zones) or spec.kubelet != KubeletSpec()
 
 
 def _with_dumped_type(spec: NodeGroupSpec, members: Sequence[Node]) -> NodeGroupSpec:
     """Copies of the members will not do for a group that changes their size or zones."""
     sized = spec.instance_types or (CPU in spec.capacity and MEMORY in spec.capacity)
-    if sized or not _changes_shape(spec):
+    if sized or not _sets_size_or_zones(spec):
         return spec
     types = dict.fromkeys(member.labels.get(INSTANCE_TYPE, "") for member in members)
     return replace(spec, instance_types=tuple(filter(find_instance_type, types)))
@@ -123,7 +122,7 @@ def _report_missing_size(spec: NodeGroupSpec, context: NodeContext) -> None:
     )
 
 
-def _plain_shape(spec: NodeGroupSpec, context: NodeContext) -> Node:
+def _plain_template(spec: NodeGroupSpec, context: NodeContext) -> Node:
     if EPHEMERAL_STORAGE not in spec.capacity and EPHEMERAL_STORAGE in context.needs.resources:
         sentence = f"Nodes given no ephemeral-storage have a {_DEFAULT_DISK_GIB}Gi disk."
         context.diagnostics.assume(sentence)
@@ -137,24 +136,28 @@ def _plain_shape(spec: NodeGroupSpec, context: NodeContext) -> Node:
     return Node(spec.name, FrozenDict(labels), *sizes)
 
 
-def _ec2_shape(spec: NodeGroupSpec, members: Sequence[Node], context: NodeContext) -> Node:
+def _ec2_template(spec: NodeGroupSpec, members: Sequence[Node], context: NodeContext) -> Node:
     name = _planned_type(spec, context)
     instance = find_instance_type(name)
-    twin = first_of_type(members, name)
-    if twin is None and instance is None:
-        twin = context.dumped.node_of_type(name)
-    labelled = twin.labels if twin else spec.labels
+    dumped = _first_of_type(members, name)
+    if dumped is None and instance is None:
+        dumped = _first_of_type(context.dumped.nodes, name)
+    labelled = dumped.labels if dumped else spec.labels
     architecture = instance.architecture if instance else labelled.get(ARCH, "amd64")
     os = "windows" if amis.family_of(spec) == amis.WINDOWS else "linux"
     own = system_labels(os, architecture) | type_labels(name)
     if instance:
         own |= amis.image_labels(instance, amis.family_of(spec), context.version)
     labels = FrozenDict(own | _cloud_labels(spec, members, context))
-    if twin and not spec.capacity and spec.kubelet == KubeletSpec():
+    if dumped and not spec.capacity and spec.kubelet == KubeletSpec():
         return Node(
-            spec.name, labels, twin.capacity, twin.allocatable, attach_limits=twin.attach_limits
+            spec.name,
+            labels,
+            dumped.capacity,
+            dumped.allocatable,
+            attach_limits=dumped.attach_limits,
         )
-    return Node(spec.name, labels, *_ec2_sizes(spec, name, twin, context))
+    return Node(spec.name, labels, *_ec2_sizes(spec, name, dumped, context))
 
 
 def _cloud_labels(
@@ -204,7 +207,7 @@ def _unknown_type(spec: NodeGroupSpec, name: str) -> InputError:
 
 
 def _ec2_sizes(
-    spec: NodeGroupSpec, name: str, twin: Node | None, context: NodeContext
+    spec: NodeGroupSpec, name: str, dumped: Node | None, context: NodeContext
 ) -> tuple[Units, Units]:
     instance = find_instance_type(name)
     volume = amis.volume_of(spec)
@@ -213,8 +216,8 @@ def _ec2_sizes(
         machine = observed_machine(instance, amis.family_of(spec), volume, context)
     if spec.efa and instance and (efas := min(each.efa_interfaces for each in _choices(spec))):
         machine[amis.EFA] = efas
-    if twin:
-        machine |= {key: units for key, units in twin.capacity.items() if key != PODS}
+    if dumped:
+        machine |= {key: units for key, units in dumped.capacity.items() if key != PODS}
     machine |= spec.capacity
     if CPU not in machine or MEMORY not in machine:
         raise _unknown_type(spec, name)
@@ -255,7 +258,7 @@ def _kubelet(
 
 
 def _expression_pods(spec: NodeGroupSpec, instance: InstanceType, context: NodeContext) -> int:
-    pods = evaluate_max_pods(spec.max_pods_expression, instance)
+    pods = amis.evaluate_max_pods(spec.max_pods_expression, instance)
     if pods is None:
         sentence = "The maxPodsExpression of {} could not be worked out, so the ENI limit applies."
         context.diagnostics.assume(sentence, spec.name)
@@ -271,21 +274,29 @@ def _managed_pods(spec: NodeGroupSpec, image_pods: int, context: NodeContext) ->
 
 
 def copies_of(members: Sequence[Node], group: str, needs: WorkloadNeeds) -> list[Node]:
-    """A template of each distinct shape in each zone where the group has a node, smallest first."""
-    shapes: dict[object, Node] = {}
+    """A template of each kind of node in each zone where the group has one, smallest first."""
+    distinct: dict[object, Node] = {}
     for member in sorted(members, key=lambda node: (node.allocatable.get(MEMORY, 0), node.name)):
-        shape = _in_no_zone(member.as_template(group))
-        size = shape.labels.get(INSTANCE_TYPE) or shape.allocatable
-        shapes.setdefault((size, shape.taints, needs.signature(shape.labels)), shape)
+        template = _without_zone(member.as_template(group))
+        size = template.labels.get(INSTANCE_TYPE) or template.allocatable
+        distinct.setdefault((size, template.taints, needs.signature(template.labels)), template)
     zones = {member.zone or "": member for member in members}
-    return [_beside(shape, zones[zone]) for shape in shapes.values() for zone in sorted(zones)]
+    return [
+        _in_zone_of(template, zones[zone])
+        for template in distinct.values()
+        for zone in sorted(zones)
+    ]
 
 
-def _in_no_zone(template: Node) -> Node:
+def _without_zone(template: Node) -> Node:
     labels = {key: value for key, value in template.labels.items() if key not in ZONAL_KEYS}
     return replace(template, labels=FrozenDict(labels))
 
 
-def _beside(shape: Node, neighbour: Node) -> Node:
+def _in_zone_of(template: Node, neighbour: Node) -> Node:
     zonal = {key: neighbour.labels[key] for key in ZONAL_KEYS if key in neighbour.labels}
-    return replace(shape, labels=FrozenDict(shape.labels | zonal))
+    return replace(template, labels=FrozenDict(template.labels | zonal))
+
+
+def _first_of_type(nodes: Iterable[Node], instance_type: str) -> Node | None:
+    return next((node for node in nodes if node.labels.get(INSTANCE_TYPE) == instance_type), None)

@@ -13,7 +13,7 @@ from bayplan.inputs.infrastructure.ec2_nodes import (
 )
 from bayplan.inputs.infrastructure.merge import MergedSpec
 from bayplan.inputs.infrastructure.node_networks import NodeNetworkBuilder
-from bayplan.inputs.infrastructure.subnets import settle_zones, subnets_in_use
+from bayplan.inputs.infrastructure.subnets import assign_zones, subnets_in_use
 from bayplan.inputs.specs import SecurityGroupsSpec
 from bayplan.model.cluster import Cluster
 from bayplan.model.findings import NOT_MODELLED, Finding
@@ -34,7 +34,7 @@ def with_network(cluster: Cluster, merged: MergedSpec, diagnostics: Diagnostics)
         return replace(cluster, uncounted_addresses=_uncounted(cluster, merged, why_not))
     report_unknown_types(unknown, merged)
     zones = [each.zone for each in ec2_nodes] + [each.zone for each in templates]
-    settle_zones(merged, ec2_nodes, list(filter(None, dict.fromkeys(zones))))
+    assign_zones(merged, ec2_nodes, list(filter(None, dict.fromkeys(zones))))
 
     cluster = _with_branch_requests(cluster, merged.cluster.security_groups, diagnostics)
     builder = NodeNetworkBuilder(merged, ec2_nodes, cluster.node_groups)

@@ -16,7 +16,6 @@ from msgspec.structs import asdict, replace
 
 from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.infrastructure.merge.cni import MergedCni, merge_cni
-from bayplan.inputs.infrastructure.merge.gaps import settled, with_real_names
 from bayplan.inputs.infrastructure.merge.groups import MergedGroups, merge_groups
 from bayplan.inputs.infrastructure.merge.subnets import (
     EniConfig,
@@ -28,6 +27,10 @@ from bayplan.inputs.infrastructure.merge.subnets import (
     stated_zones,
     with_selected_subnets,
 )
+from bayplan.inputs.infrastructure.merge.unknown_values import (
+    resolve_unknown_values,
+    with_real_names,
+)
 from bayplan.inputs.specs import (
     ClusterSpec,
     InfrastructureSpec,
@@ -37,9 +40,11 @@ from bayplan.inputs.specs import (
     NodeSpec,
     PlacementGroupSpec,
     SourceKind,
+    instance_id,
     overlaid,
 )
 from bayplan.model.frozen import Value
+from bayplan.model.nodes import Node
 from bayplan.model.version import KubernetesVersion
 
 PRECEDENCE = (
@@ -63,6 +68,7 @@ class MergedSpec(Value, frozen=True):
     subnets: KnownSubnets
     eni_configs: Mapping[str, EniConfig]
     instances: Mapping[str, InstanceSpec]
+    instances_by_host: Mapping[str, InstanceSpec]
     interfaces: Sequence[InterfaceSpec]
     placement_groups: Sequence[PlacementGroupSpec]
     """Weakest first. Some have only an id, whose name may be in a node's labels."""
@@ -77,6 +83,12 @@ class MergedSpec(Value, frozen=True):
     subnets_reported: bool
     network_diagnostics: Diagnostics
     """Those that matter only where addresses are asked about."""
+
+    def instance_of(self, node: Node) -> InstanceSpec | None:
+        """A Node that lacks a providerID is still named after its instance or its address."""
+        if id := instance_id(node.provider_id):
+            return self.instances.get(id)
+        return self.instances_by_host.get(node.name.partition(".")[0])
 
 
 def merge_versions(
@@ -106,7 +118,7 @@ def merge(
         name: eni_config(name, each, subnets) for name, each in whole.cni.eni_configs.items()
     }
     subnets.refuse_overlaps()
-    groups.specs = settled(groups.specs, by_kind, subnets, diagnostics)
+    groups.specs = resolve_unknown_values(groups.specs, by_kind, subnets, diagnostics)
     groups.specs = [in_zones_of_subnets(each, subnets, diagnostics) for each in groups.specs]
     groups.pools = [with_selected_subnets(each, subnets) for each in groups.pools]
 
@@ -120,6 +132,7 @@ def merge(
         subnets=subnets,
         eni_configs=eni_configs,
         instances={each.id: each for each in whole.instances},
+        instances_by_host={name: each for each in whole.instances for name in each.host_names},
         interfaces=whole.interfaces,
         placement_groups=whole.placement_groups,
         zones=whole.cluster.zones or stated_zones(subnets) or declared_zones,

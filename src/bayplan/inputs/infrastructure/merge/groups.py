@@ -23,7 +23,7 @@ from bayplan.inputs.specs import (
 from bayplan.model.errors import InputError
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.names import INSTANCE_TYPE
-from bayplan.model.nodes import Node
+from bayplan.model.nodes import Node, NodeGroup
 from bayplan.model.quantity import PODS
 from bayplan.model.wording import listed
 
@@ -40,6 +40,13 @@ class MergedGroups(Struct):
     """In the order in which Karpenter tries them. One may have the name of another group."""
     set_groups: tuple[NodeGroupSpec, ...] = ()
     """From `--set-group`. They replace dumped nodes, so they are applied after the merge."""
+
+    def spec_of(self, group: NodeGroup) -> NodeGroupSpec | None:
+        """None for a group that only the dump shows."""
+        specs, name = (
+            (self.pools, group.node_pool.name) if group.node_pool else (self.specs, group.name)
+        )
+        return next((each for each in specs if each.name == name), None)
 
 
 def merge_groups(

@@ -281,7 +281,7 @@ def in_zones_of_subnets(
         zones = [
             s.zone for s in known if s.origin == SubnetOrigin.DECLARED and s.private == spec.private
         ]
-    if spec.zones_implied and not (all(zones) or spec.gaps):
+    if spec.zones_implied and not (all(zones) or spec.unknown_values):
         sentence = "The input does not give the zone of every subnet of {}; add `az` to each."
         diagnostics.assume(sentence, spec.name)
     if not zones or not all(zones):
@@ -329,5 +329,5 @@ def _zones(subnets: Iterable[KnownSubnet]) -> tuple[str, ...]:
     """Those of the subnets for nodes, and a further one for each given block that names none."""
     for_nodes = [each for each in subnets if not each.for_pods]
     named = tuple(dict.fromkeys(each.zone for each in for_nodes if each.zone))
-    loose = sum(each.zone is None and each.origin == SubnetOrigin.GIVEN for each in for_nodes)
-    return more_zones(named, len(named) + loose) if named else ()
+    zoneless = sum(each.zone is None and each.origin == SubnetOrigin.GIVEN for each in for_nodes)
+    return more_zones(named, len(named) + zoneless) if named else ()

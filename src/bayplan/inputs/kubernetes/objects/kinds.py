@@ -161,6 +161,4 @@ _FIELDS = {
 
 def refuse_workload_placeholders(document: Document) -> None:
     """Checks the fields that bear on placement. Of an unrelated kind, only the kind matters."""
-    # The server has validated a dumped pod, and there can be 150,000 of them.
-    if not (document.from_server and document.kind == "Pod"):
-        refuse_placeholders(document, *_FIELDS.get(document.kind, [("kind",)]))
+    refuse_placeholders(document, *_FIELDS.get(document.kind, [("kind",)]))

@@ -103,15 +103,17 @@ class PodMetadataSchema(ObjectMetaSchema, frozen=True):
 
 
 def eviction_veto(annotations: Mapping[str, str | None]) -> EvictionVeto:
-    seconds = _do_not_disrupt_seconds(annotations.get(DO_NOT_DISRUPT) or "")
+    # Karpenter ignores a value that is neither `true` nor a duration.
+    value = annotations.get(DO_NOT_DISRUPT) or ""
+    seconds = math.inf if value == "true" else duration_seconds(value)
     return EvictionVeto(_vetoing_annotation(annotations), seconds)
 
 
-def _do_not_disrupt_seconds(value: str) -> float:
-    """Karpenter ignores a value that is neither `true` nor a duration."""
-    if not re.fullmatch(f"(?:{_DURATION_PART})+", value):
-        return math.inf if value == "true" else 0
-    return sum(float(n) * _UNIT_SECONDS[unit] for n, unit in re.findall(_DURATION_PART, value))
+def duration_seconds(text: str) -> float:
+    """Of a duration as Go writes it, such as `1h30m`. 0 for any other text."""
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
+        return 0
+    return sum(float(n) * _UNIT_SECONDS[unit] for n, unit in re.findall(_DURATION_PART, text))
 
 
 def _vetoing_annotation(annotations: Mapping[str, str | None]) -> str:

@@ -144,7 +144,7 @@ class _Reader:
 
     def _read_renamed(self, record: Field) -> None:
         if subnet := records.as_subnet(record.value):
-            self._add_subnet(Field(record.document, record.path, subnet))
+            self._add_subnet(record.holding(subnet))
         else:
             self._report_unclear(record)
 

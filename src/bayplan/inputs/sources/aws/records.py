@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bayplan.inputs.eks import amis
 from bayplan.inputs.eks import labels as keys
-from bayplan.inputs.eks import managed_groups
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.eks.vpc_cni import read_cidr
 from bayplan.inputs.eks.zones import AWS_ZONE
@@ -36,7 +36,6 @@ from bayplan.inputs.specs import (
     UpdateLimit,
 )
 from bayplan.model.frozen import FrozenDict
-from bayplan.model.names import EKS_CAPACITY_TYPE
 from bayplan.model.network import RESERVED_ADDRESSES
 from bayplan.model.placement_groups import HOST_SPREAD, PARTITION, SPREAD
 from bayplan.model.prices import SPOT, Offering
@@ -91,8 +90,8 @@ def read_eksctl_group(shape: EksctlGroupShape, source: Source) -> NodeGroupSpec:
         max_count=shape.max_size,
         instance_types=tuple(each for each in _split(shape.instance_type) if "." in each),
         type_source=source,
-        ami_family=managed_groups.family(shape.image),
-        eks_sets_max_pods=managed and managed_groups.is_stock(shape.image),
+        ami_family=amis.family_of_ami_type(shape.image),
+        eks_sets_max_pods=managed and amis.is_stock(shape.image),
         labels=FrozenDict({keys.EKS_GROUP if managed else keys.EKSCTL_GROUP: shape.name}),
         clusters=frozenset(_split(shape.cluster)),
         scaling_groups=_split(shape.auto_scaling_group_name),
@@ -102,10 +101,7 @@ def read_eksctl_group(shape: EksctlGroupShape, source: Source) -> NodeGroupSpec:
 def read_managed_group(shape: ManagedGroupShape, source: Source) -> NodeGroupSpec:
     sizes, update = shape.scaling_config, shape.update_config
     behind = shape.resources.auto_scaling_groups if shape.resources else ()
-    own_labels = {
-        keys.EKS_GROUP: shape.nodegroup_name,
-        EKS_CAPACITY_TYPE: shape.capacity_type or "ON_DEMAND",
-    }
+    own_labels = keys.managed_group_labels(shape.nodegroup_name, shape.capacity_type)
     return NodeGroupSpec(
         shape.nodegroup_name,
         source,
@@ -114,11 +110,11 @@ def read_managed_group(shape: ManagedGroupShape, source: Source) -> NodeGroupSpe
         instance_types=shape.instance_types or (),
         type_source=source,
         volume_bytes=shape.disk_size * GI if shape.disk_size else None,
-        ami_family=managed_groups.family(shape.ami_type),
-        eks_sets_max_pods=managed_groups.is_stock(shape.ami_type),
+        ami_family=amis.family_of_ami_type(shape.ami_type),
+        eks_sets_max_pods=amis.is_stock(shape.ami_type),
         labels=FrozenDict(own_labels | (shape.labels or {})),
         taints=tuple(
-            Taint(each.key, managed_groups.taint_effect(each.effect), each.value)
+            Taint(each.key, keys.taint_effect(each.effect), each.value)
             for each in shape.taints or ()
         ),
         subnets=shape.subnets or (),

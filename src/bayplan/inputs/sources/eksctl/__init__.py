@@ -7,12 +7,10 @@ separate files.
 from collections.abc import Sequence
 from functools import partial
 
-from msgspec.structs import replace
-
 from bayplan.documents import Document, FieldPath, dig, format_path, refuse_placeholders
 from bayplan.documents.diagnostics import Diagnostics
-from bayplan.inputs.eks import auto_mode, vpc_cni
-from bayplan.inputs.eks.addons import KNOWN_ADDONS, efa_device_plugin, read_cni_values, with_values
+from bayplan.inputs.eks import auto_mode
+from bayplan.inputs.eks.addons import DEFAULT_ADDONS, ClusterAddons, efa_device_plugin
 from bayplan.inputs.eks.known_fields import SchemaCheck
 from bayplan.inputs.fields import Field, FieldError
 from bayplan.inputs.kubernetes.validation.field_types import struct_fields, struct_named
@@ -26,7 +24,6 @@ from bayplan.inputs.sources.eksctl.network import (
 from bayplan.inputs.sources.reader import SourceContext
 from bayplan.inputs.specs import (
     ClusterSpec,
-    CniSpec,
     FargateSelector,
     InfrastructureSpec,
     KarpenterSpec,
@@ -36,10 +33,8 @@ from bayplan.inputs.specs import (
 from bayplan.model.errors import InputError
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.names import object_id
-from bayplan.model.network import Variable
 from bayplan.model.profiles import ScoringStrategy
 from bayplan.model.version import KubernetesVersion
-from bayplan.model.workloads import Workload
 
 _GROUP_LISTS = {"nodeGroups": False, "managedNodeGroups": True}
 """To whether EKS manages the groups in it."""
@@ -69,12 +64,11 @@ def read(documents: Sequence[Document], context: SourceContext) -> Infrastructur
     roots = [each.without_unknown(_unknown_message, _of_other_groups) for each in checks]
     for root in roots:
         _check_document(root, id, diagnostics)
-    top = _Merged(roots)
+    top = _MergedDocuments(roots)
     network = read_network(top["availabilityZones"], top["localZones"], top["vpc"])
-    addons, cni = _read_addons(top["addons"], _default_addons(top), id, diagnostics)
+    addons = _read_addons(top, id, diagnostics)
     groups = _read_groups(roots, name, network, context.version, diagnostics)
-    if any(group.efa for group in groups):
-        addons.append(efa_device_plugin())
+    plugins = [efa_device_plugin()] if any(group.efa for group in groups) else []
     pools = _auto_mode_pools(top["autoModeConfig"])
     cluster = ClusterSpec(
         name,
@@ -85,22 +79,21 @@ def read(documents: Sequence[Document], context: SourceContext) -> Infrastructur
         zones=network.listed_zones,
         zone_letters=_ZONE_LETTERS,
         vpc=vpc_spec(top["vpc"], network),
-        addons=tuple(addons),
+        addons=(*addons.workloads.values(), *plugins),
         scoring_strategy=_scoring_strategy(top["kubeSchedulerConfig"], id, diagnostics),
         fargate=_read_fargate_selectors(top["fargateProfiles"]),
         karpenter=_karpenter(top, id),
         has_node_pools=bool(pools),
     )
-    cni = _with_ip_family(cni, top["kubernetesNetworkConfig"]["ipFamily"])
     for check in checks:
         # The schema has only the list form of taints.
         check.report_wrong_types(excused=lambda path: path[-1] == "taints")
     return InfrastructureSpec(
-        cluster, cni, node_groups=(*groups, *pools), subnets=subnet_specs(network)
+        cluster, addons.cni, node_groups=(*groups, *pools), subnets=subnet_specs(network)
     )
 
 
-class _Merged:
+class _MergedDocuments:
     """Each top-level field comes from the last document that has it."""
 
     def __init__(self, roots: Sequence[Field]) -> None:
@@ -128,10 +121,10 @@ def _object_at(document: Document, cluster_id: str, path: FieldPath) -> str:
     if path[0] not in _GROUP_LISTS or len(path) < 3:
         return cluster_id
     name = dig(document.data[path[0]][path[1]], "name")
-    return group_id(name if name and isinstance(name, str) else _stand_in(path))
+    return group_id(name if name and isinstance(name, str) else _default_name(path))
 
 
-def _stand_in(path: FieldPath) -> str:
+def _default_name(path: FieldPath) -> str:
     """For a group that has no name."""
     return f"{'mng' if _GROUP_LISTS[str(path[0])] else 'ng'}{int(path[1]) + 1}"
 
@@ -175,7 +168,7 @@ def _read_groups(
     latest: dict[str, tuple[Field, bool]] = {}
     for root in roots:
         latest |= _groups_by_name(root, diagnostics)
-    specs, tags = [], _Merged(roots)["metadata"]["tags"]
+    specs, tags = [], _MergedDocuments(roots)["metadata"]["tags"]
     for name, (group, managed) in latest.items():
         reader = GroupReader(
             group, name, managed, cluster_name, network, version, diagnostics, tags
@@ -194,7 +187,7 @@ def _groups_by_name(root: Field, diagnostics: Diagnostics) -> dict[str, tuple[Fi
             try:
                 name = group["name"].required_text()
             except FieldError as error:
-                name = _stand_in(group.path)
+                name = _default_name(group.path)
                 diagnostics.invalid(group_id(name), error)
             if name in groups:
                 complaint = f"repeats {name}, the name of an earlier group."
@@ -222,44 +215,25 @@ def _scoring_strategy(
     return ScoringStrategy(kind, resources or ScoringStrategy().resources)
 
 
-def _default_addons(top: _Merged) -> list[str]:
+def _default_addons(top: _MergedDocuments) -> tuple[str, ...]:
     if top["addonsConfig"]["disableDefaultAddons"].flag():
-        return []
+        return ()
     # Auto Mode has networking and DNS built in.
-    names = [] if top["autoModeConfig"]["enabled"].flag() else ["vpc-cni", "kube-proxy", "coredns"]
+    names = () if top["autoModeConfig"]["enabled"].flag() else DEFAULT_ADDONS
     lacking = top["metadata"]["region"].text().startswith(_REGIONS_WITHOUT_METRICS_SERVER)
-    return names if lacking else [*names, "metrics-server"]
+    return names if lacking else (*names, "metrics-server")
 
 
-def _read_addons(
-    listed: Field, defaults: list[str], cluster_id: str, diagnostics: Diagnostics
-) -> tuple[list[Workload], CniSpec]:
-    """The add-ons' workloads, and the VPC CNI's values."""
-    workloads = {name: KNOWN_ADDONS[name]() for name in defaults}
-    cni = CniSpec()
-    for addon in listed.items():
+def _read_addons(top: _MergedDocuments, cluster_id: str, diagnostics: Diagnostics) -> ClusterAddons:
+    addons = ClusterAddons(_default_addons(top), diagnostics)
+    for addon in top["addons"].items():
         try:
-            name = addon["name"].required_text().lower()
-            if name not in KNOWN_ADDONS:
-                diagnostics.assume(
-                    "Add-on pods that the input does not show are left out: {}.", name
-                )
-                continue
-            workloads[name] = KNOWN_ADDONS[name]()
-            values = addon["configurationValues"].embedded()
-            if name == "vpc-cni":
-                cni = read_cni_values(values)
-            workloads[name] = with_values(workloads[name], values)
+            addons.add(addon["name"].required_text().lower(), addon["configurationValues"].embedded)
         except FieldError as error:
             diagnostics.invalid(cluster_id, error)
-    return list(workloads.values()), cni
-
-
-def _with_ip_family(cni: CniSpec, family: Field) -> CniSpec:
-    if family.text().lower() != "ipv6":
-        return cni
-    implied = {name: Variable(on, family.source) for name, on in vpc_cni.IPV6_FAMILY.items()}
-    return replace(cni, variables=FrozenDict(implied | cni.variables))
+    if (family := top["kubernetesNetworkConfig"]["ipFamily"]).text().lower() == "ipv6":
+        addons.use_ipv6(family.source)
+    return addons
 
 
 def _auto_mode_pools(config: Field) -> list[NodeGroupSpec]:
@@ -270,7 +244,7 @@ def _auto_mode_pools(config: Field) -> list[NodeGroupSpec]:
     return [auto_mode.built_in_pool(name, config.source) for name in names]
 
 
-def _karpenter(top: _Merged, cluster_id: str) -> KarpenterSpec | None:
+def _karpenter(top: _MergedDocuments, cluster_id: str) -> KarpenterSpec | None:
     if top["autoModeConfig"]["enabled"].flag():
         return KarpenterSpec("EKS Auto Mode", cluster_id, top["autoModeConfig"].source)
     installed = top["karpenter"]

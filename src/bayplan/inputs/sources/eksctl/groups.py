@@ -27,7 +27,7 @@ from bayplan.inputs.sources.eksctl.network import ClusterNetwork, group_zones, n
 from bayplan.inputs.specs import MOST_AT_ONCE, KubeletSpec, NodeGroupSpec, UpdateLimit, group_id
 from bayplan.model.frozen import FrozenDict, Value
 from bayplan.model.instance_types import find_instance_type, node_instance_types
-from bayplan.model.names import EKS_CAPACITY_TYPE, WINDOWS_BUILD
+from bayplan.model.names import WINDOWS_BUILD
 from bayplan.model.quantity import GI
 from bayplan.model.taints import Taint
 from bayplan.model.version import KubernetesVersion
@@ -181,8 +181,7 @@ class GroupReader(Value, frozen=True):
         if not template:
             return None
         if self.group["instanceTypes"]:
-            sentence = "The launch template of {} changes nothing about its disk or kubelet."
-            self.diagnostics.assume(sentence, self.name)
+            self.diagnostics.assume(amis.UNSEEN_LAUNCH_TEMPLATE, self.name)
         return template["id"].script() or "(no id)"
 
     def _placement_group(self) -> str | None:
@@ -223,8 +222,8 @@ class GroupReader(Value, frozen=True):
         if self.cluster_name and not keys.label_problem(keys.EKSCTL_CLUSTER, self.cluster_name):
             labels[keys.EKSCTL_CLUSTER] = self.cluster_name
         if self.managed:
-            labels[keys.EKS_GROUP] = self.name
-            labels[EKS_CAPACITY_TYPE] = "SPOT" if self.group["spot"].flag() else "ON_DEMAND"
+            capacity_type = "SPOT" if self.group["spot"].flag() else None
+            labels |= keys.managed_group_labels(self.name, capacity_type)
         if build := amis.windows_build(self.group["amiFamily"].text()):
             labels[WINDOWS_BUILD] = build
         if self._runs_eksctl_script(family):

@@ -37,10 +37,10 @@ def takes(document: Document) -> bool:
 
 def read(documents: Sequence[Document], context: SourceContext) -> InfrastructureSpec:
     diagnostics = context.diagnostics
-    checks = {id(d): check for d in documents if (check := _schema_check(d, diagnostics))}
+    checks = {each: check for each in documents if (check := _schema_check(each, diagnostics))}
     known = [
-        checks[id(each)].without_unknown(unknown_message, _MOVED_IN_V1.get)
-        if id(each) in checks
+        checks[each].without_unknown(unknown_message, _MOVED_IN_V1.get)
+        if each in checks
         else Field.root(each)
         for each in documents
     ]

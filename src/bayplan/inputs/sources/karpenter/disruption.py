@@ -6,6 +6,7 @@ from datetime import datetime
 
 from bayplan.inputs.eks.labels import read_labels, read_taint
 from bayplan.inputs.fields import Field
+from bayplan.inputs.kubernetes.objects.pods import duration_seconds
 from bayplan.inputs.specs import NodeClaimSpec
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.karpenter import DisruptionPolicy, NodeClaimStatus, NodePoolBudget
@@ -14,7 +15,6 @@ from bayplan.model.nodes import Node
 
 _POLICIES = ("WhenEmpty", "WhenEmptyOrUnderutilized", "WhenUnderutilized", "Balanced")
 _REASONS = ("Underutilized", "Empty", "Drifted")
-_SECONDS = {"h": 3600, "m": 60, "s": 1}
 _HASH = "karpenter.sh/nodepool-hash"
 
 
@@ -25,9 +25,9 @@ def read_disruption(top: Field, template: Field, defaults: DisruptionPolicy) -> 
     policy = field["consolidationPolicy"].choice(_POLICIES, _POLICIES[1])
     return DisruptionPolicy(
         policy == "WhenEmpty",
-        _duration(field["consolidateAfter"]) if field["consolidateAfter"] else 0,
+        _duration(field["consolidateAfter"], 0),
         budgets if field["budgets"] else defaults.budgets,
-        _duration(expiry) if expiry else defaults.expire_after_seconds,
+        _duration(expiry, defaults.expire_after_seconds),
         bool(template["terminationGracePeriod"]) or defaults.has_termination_grace_period,
         policy == "Balanced",
     )
@@ -44,32 +44,34 @@ def _budget(field: Field) -> NodePoolBudget:
         nodes.endswith("%"),
         tuple(each.choice(_REASONS) for each in field["reasons"].items()),
         field["schedule"].text(),
-        (_duration(field["duration"]) or 0) if field["duration"] else 0,
+        _duration(field["duration"]) or 0,
     )
 
 
-def _duration(field: Field) -> int | None:
+def _duration(field: Field, default: int | None = None) -> int | None:
     """In seconds. None for `Never`."""
+    if not field:
+        return default
     if (text := field.scalar()) == "Never":
         return None
     if not re.fullmatch(r"([0-9]{1,9}[hms])+", text):
         raise field.error(f"must be a duration such as 30s or 1h30m, or Never, not {text!r}.")
-    return sum(int(n) * _SECONDS[unit] for n, unit in re.findall(r"([0-9]+)([hms])", text))
+    return int(duration_seconds(text))
 
 
 def read_claim(name: str, root: Field, pools: Mapping[str, Field]) -> NodeClaimSpec:
     metadata, spec, status = root["metadata"], root["spec"], root["status"]
     labels = read_labels(metadata["labels"])
-    initialized = _if_true(condition(root, "Initialized"))
+    initialized = _true_condition(root, "Initialized")
     since = status["lastPodEventTime"] or (initialized and initialized["lastTransitionTime"])
     claim = NodeClaimStatus(
         name,
         # One that shows no conditions at all was trimmed by hand, and has a Node to tell by.
         initialized=bool(initialized) or not status["conditions"],
         deleting=bool(metadata["deletionTimestamp"]),
-        created=_time(metadata["creationTimestamp"]),
-        last_pod_event=_time(since),
-        expire_after_seconds=_duration(spec["expireAfter"]) if spec["expireAfter"] else None,
+        created=_time(created) if (created := metadata["creationTimestamp"]) else None,
+        last_pod_event=_time(since) if since else None,
+        expire_after_seconds=_duration(spec["expireAfter"]),
         has_termination_grace_period=bool(spec["terminationGracePeriod"]),
         drifted_because=_why_drifted(root, pools.get(labels.get(NODE_POOL, ""))),
     )
@@ -88,7 +90,7 @@ def read_claim(name: str, root: Field, pools: Mapping[str, Field]) -> NodeClaimS
 
 
 def _why_drifted(claim: Field, pool: Field | None) -> str:
-    if drifted := _if_true(condition(claim, "Drifted")):
+    if drifted := _true_condition(claim, "Drifted"):
         return drifted["reason"].script() or "Drifted"
     if pool is None:
         return ""
@@ -107,13 +109,13 @@ def condition(root: Field, kind: str) -> Field | None:
     return next((each for each in conditions if each["type"].script() == kind), None)
 
 
-def _if_true(found: Field | None) -> Field | None:
+def _true_condition(root: Field, kind: str) -> Field | None:
+    found = condition(root, kind)
     return found if found and found["status"].scalar().lower() == "true" else None
 
 
-def _time(field: Field | None) -> float | None:
+def _time(field: Field) -> float:
     try:
-        return datetime.fromisoformat(field.text()).timestamp() if field else None
+        return datetime.fromisoformat(field.text()).timestamp()
     except ValueError:
-        assert field is not None
         raise field.error("must be a time such as 2026-01-31T12:00:00Z.") from None

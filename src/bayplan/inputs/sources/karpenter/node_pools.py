@@ -23,7 +23,7 @@ from bayplan.model.frozen import FrozenDict
 from bayplan.model.karpenter import DisruptionPolicy, is_restricted_label
 from bayplan.model.names import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, OS
 from bayplan.model.prices import ON_DEMAND, SPOT
-from bayplan.model.quantity import GI, MEMORY
+from bayplan.model.quantity import MEMORY
 from bayplan.model.selectors import Requirement
 
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte")
@@ -34,23 +34,27 @@ def read_pool(
     name: str, root: Field, classes: Mapping[tuple[str, str], Field], diagnostics: Diagnostics
 ) -> NodeGroupSpec:
     top = root["spec"]
-    old = root.document.kind == "Provisioner"
-    spec = top if old else top["template"]["spec"]
-    reference = spec["providerRef" if old else "nodeClassRef"]
+    is_provisioner = root.document.kind == "Provisioner"
+    spec = top if is_provisioner else top["template"]["spec"]
+    reference = spec["providerRef" if is_provisioner else "nodeClassRef"]
     provider = (reference["group"] or reference["apiVersion"]).text(KARPENTER_AWS).partition("/")[0]
     class_name = reference["name"].text()
     node_class = classes.get((provider, class_name))
-    labels = read_labels(top["labels"] if old else top["template"]["metadata"]["labels"])
-    labels[PROVISIONER if old else NODE_POOL] = name
-    requirements = tuple(_read_requirement(each, old) for each in spec["requirements"].items())
-    limits = dict((top["limits"]["resources"] if old else top["limits"]).quantities())
+    labels = read_labels(top["labels"] if is_provisioner else top["template"]["metadata"]["labels"])
+    labels[PROVISIONER if is_provisioner else NODE_POOL] = name
+    requirements = tuple(
+        _read_requirement(each, is_provisioner) for each in spec["requirements"].items()
+    )
+    limits = dict((top["limits"]["resources"] if is_provisioner else top["limits"]).quantities())
     is_auto = provider == AUTO_MODE
     pool = NodeGroupSpec(
         name,
         root.source,
         pool_kind=root.document.kind,
         provider=provider,
-        requirements=_with_provisioner_defaults(requirements, labels) if old else requirements,
+        requirements=_with_provisioner_defaults(requirements, labels)
+        if is_provisioner
+        else requirements,
         labels=FrozenDict(labels | ({EKS_COMPUTE_TYPE: "auto"} if is_auto else {})),
         # Karpenter expects `startupTaints` to be gone before pods arrive, so they are left out.
         taints=tuple(map(read_taint, spec["taints"].items())),
@@ -152,10 +156,8 @@ def _with_node_class(pool: NodeGroupSpec, spec: Field) -> NodeGroupSpec:
     )
     if pool.provider == AUTO_MODE:
         size = spec["ephemeralStorage"]["size"]
-        family, volume = (
-            amis.BOTTLEROCKET,
-            size.quantity(MEMORY) if size else auto_mode.VOLUME_BYTES,
-        )
+        family = amis.BOTTLEROCKET
+        volume = size.quantity(MEMORY) if size else auto_mode.VOLUME_BYTES
     else:
         family = _ami_family(images, pool.requirements)
         volume = _volume_bytes(spec, family)
@@ -204,7 +206,7 @@ def _with_provisioner_defaults(
     stated = {rule.key for rule in requirements} | labels.keys()
     defaults = [
         Requirement(ARCH, "In", ("amd64",)),
-        Requirement(CAPACITY_TYPE, "In", ("on-demand",)),
+        Requirement(CAPACITY_TYPE, "In", (ON_DEMAND,)),
     ]
     chooses_types = {
         INSTANCE_TYPE,
@@ -227,9 +229,9 @@ def _ami_family(images: Sequence[str], requirements: Sequence[Requirement]) -> s
 
 def _volume_bytes(node_class: Field, family: str) -> int:
     """The disk that kubelet uses: the one marked as root, or else the image's usual device."""
-    device = {amis.BOTTLEROCKET: "/dev/xvdb", amis.WINDOWS: "/dev/sda1"}.get(family, "/dev/xvda")
+    device = amis.data_device(family)
     mappings = [m for m in node_class["blockDeviceMappings"].items() if m["ebs"]["volumeSize"]]
     roots = [mapping for mapping in mappings if mapping["rootVolume"].flag()]
     for mapping in roots or [each for each in mappings if each["deviceName"].text() == device]:
         return mapping["ebs"]["volumeSize"].quantity(MEMORY)
-    return (50 if family == amis.WINDOWS else 20) * GI
+    return amis.default_volume(family)

@@ -4,15 +4,16 @@
 them. `read` then gets the resources. They are matched by type, never by a module's source.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from bayplan.documents import Document, dig, read_text
 from bayplan.documents.diagnostics import Diagnostics
-from bayplan.inputs.eks import auto_mode, vpc_cni
+from bayplan.inputs.eks import auto_mode
 from bayplan.inputs.eks import tags as tagging
-from bayplan.inputs.eks.addons import KNOWN_ADDONS, read_cni_values, with_values
+from bayplan.inputs.eks.addons import DEFAULT_ADDONS, ClusterAddons
 from bayplan.inputs.eks.zones import aws_region_of
 from bayplan.inputs.fields import Field, FieldError, suggestion
 from bayplan.inputs.sources.reader import Flags, SourceContext
@@ -22,15 +23,14 @@ from bayplan.inputs.sources.terraform.network import SUBNET, Network, name_of, t
 from bayplan.inputs.sources.terraform.references import (
     in_module,
     is_computed,
-    leads,
     likeliest,
+    referents,
     related,
 )
-from bayplan.inputs.sources.terraform.resources import Resource, Stack
+from bayplan.inputs.sources.terraform.resources import Resource, TerraformFile, of_type
 from bayplan.inputs.sources.terraform.secrets import Secrets
 from bayplan.inputs.specs import (
     ClusterSpec,
-    CniSpec,
     FargateSelector,
     InfrastructureSpec,
     KarpenterSpec,
@@ -42,13 +42,10 @@ from bayplan.inputs.specs import (
 )
 from bayplan.model.errors import InputError
 from bayplan.model.frozen import FrozenDict
-from bayplan.model.network import Variable
 from bayplan.model.version import KubernetesVersion
 from bayplan.model.wording import listed
-from bayplan.model.workloads import Workload
 
 _CLUSTER, _ADDON, _FARGATE = "aws_eks_cluster", "aws_eks_addon", "aws_eks_fargate_profile"
-_DEFAULT_ADDONS = ("vpc-cni", "kube-proxy", "coredns")
 _CLUSTER_SUBNETS = ("vpc_config", 0, "subnet_ids")
 
 
@@ -66,31 +63,27 @@ def takes(document: Document) -> bool:
 
 def unpack(documents: Sequence[Document], flags: Flags, diagnostics: Diagnostics) -> list[Document]:
     secrets = Secrets()
-    stacks = [Stack(each, secrets, prior_state=flags.prior_state) for each in documents]
-    stacks = [each for each in stacks if not any(other.supersedes(each) for other in stacks)]
-    resources = [each for stack in stacks for each in stack.resources]
+    files = [TerraformFile(each, secrets, prior_state=flags.prior_state) for each in documents]
+    files = [each for each in files if not any(other.supersedes(each) for other in files)]
+    resources = [each for file in files for each in file.resources]
     owners = _owners(resources)
-    if chosen := _chosen_cluster(stacks, flags.cluster):
-        foreign = {e.stack for e in owners} - {e.stack for e in owners if owners[e] == chosen}
-        resources = [e for e in resources if owners.get(e, chosen) == chosen]
-        resources = [each for each in resources if each.stack not in foreign]
-    for each in [each for each in _of_type(resources, SELF_MANAGED) if each not in owners]:
-        sentence = "Auto Scaling groups that no tag ties to the cluster are left out: {}."
-        diagnostics.assume(sentence, each.address)
-        resources.remove(each)
-    if any(each.is_partial for each in stacks):
-        diagnostics.assume("The Terraform plan is partial. What it passes over stays as it is.")
+    if chosen := _chosen_cluster(files, flags.cluster):
+        foreign = {e.file for e in owners} - {e.file for e in owners if owners[e] == chosen}
+        resources = [
+            e for e in resources if owners.get(e, chosen) == chosen and e.file not in foreign
+        ]
+    untagged = [each for each in of_type(resources, SELF_MANAGED) if each not in owners]
+    sentence = "Auto Scaling groups that no tag ties to the cluster are left out: {}."
+    diagnostics.assume(sentence, *(each.address for each in untagged))
+    resources = [each for each in resources if each not in untagged]
+    if any(each.is_partial for each in files):
+        diagnostics.assume("The Terraform plan is partial. What it does not target stays as it is.")
     return [*resources, *manifests.objects_of(resources, diagnostics)]
-
-
-def _of_type(resources: Iterable[Document], *types: str) -> list[Resource]:
-    """Data sources are left out: they describe what is managed elsewhere, or repeat a resource."""
-    return [e for e in resources if isinstance(e, Resource) and e.type in types and not e.is_data]
 
 
 def _owners(resources: Sequence[Resource]) -> dict[Resource, str]:
     """The name of each resource's cluster, where something shows it."""
-    clusters = _of_type(resources, _CLUSTER)
+    clusters = of_type(resources, _CLUSTER)
     owners = {each: each.text("name") or each.address for each in clusters}
     for each in resources:
         if each.type in (MANAGED, _ADDON, _FARGATE) and not each.is_data:
@@ -99,25 +92,25 @@ def _owners(resources: Sequence[Resource]) -> dict[Resource, str]:
         elif each.type == SELF_MANAGED and not each.is_unknown("tag"):
             tagged = min(tagging.clusters_of(groups.scaling_group_tags(each)), default="")
             name = next((owners[c] for c in clusters if c.get("name") == tagged), "")
-            if not (name := name or each.stack.secrets.hide(tagged, bool(each.sensitive))):
+            if not (name := name or each.file.secrets.hide(tagged, bool(each.sensitive))):
                 continue
         elif each.type == SELF_MANAGED or each.type.startswith(("kube", "helm_")):
             name = ""
         else:
             continue
         depths = range(len(each.module), -1, -1)
-        around = (in_module(each.stack, each.module[:depth], clusters) for depth in depths)
+        around = (in_module(each.file, each.module[:depth], clusters) for depth in depths)
         nearest = next(filter(None, around), clusters)
         if name := name or (owners[nearest[0]] if len(nearest) == 1 else ""):
             owners[each] = name
     return owners
 
 
-def _chosen_cluster(stacks: Sequence[Stack], wanted: str | None) -> str | None:
+def _chosen_cluster(files: Sequence[TerraformFile], wanted: str | None) -> str | None:
     """None where there is nothing to choose from."""
-    before = set(_owners([each for stack in stacks for each in stack.prior]).values())
-    names = sorted(set(_owners([each for stack in stacks for each in stack.planned]).values()))
-    source = stacks[-1].source
+    before = set(_owners([each for file in files for each in file.prior]).values())
+    names = sorted(set(_owners([each for file in files for each in file.planned]).values()))
+    source = files[-1].source
     if before and not names:
         hint = "To plan the cluster as it stands, give its state: terraform show -json"
         raise InputError(f"this Terraform plan destroys {listed(sorted(before))}", source, hint)
@@ -135,15 +128,15 @@ def _chosen_cluster(stacks: Sequence[Stack], wanted: str | None) -> str | None:
 
 
 def version(documents: Sequence[Document]) -> KubernetesVersion | None:
-    stating = (*_of_type(documents, MANAGED), *_of_type(documents, _CLUSTER))
+    stating = (*of_type(documents, MANAGED), *of_type(documents, _CLUSTER))
     return next(filter(None, (each.field("version").version() for each in stating[::-1])), None)
 
 
 def read(documents: Sequence[Document], context: SourceContext) -> InfrastructureSpec:
     resources = [each for each in documents if isinstance(each, Resource)]
-    diagnostics, secrets = context.diagnostics, resources[0].stack.secrets
-    secrets.allow_those_in(each.template for each in context.objects.cluster.workloads)
-    cluster = next(reversed(_of_type(resources, _CLUSTER)), None)
+    diagnostics, secrets = context.diagnostics, resources[0].file.secrets
+    secrets.exempt_text_in(each.template for each in context.objects.cluster.workloads)
+    cluster = next(reversed(of_type(resources, _CLUSTER)), None)
     named = [(cluster, "name")] if cluster else [(e, "cluster_name") for e in resources]
     name = next((e.text(key) for e, key in named if e.get(key) and not e.is_sensitive(key)), None)
     region = _region(resources)
@@ -161,11 +154,11 @@ def read(documents: Sequence[Document], context: SourceContext) -> Infrastructur
         set_groups=tuple(changes),
         subnets=tuple(network.subnets.values()),
         placement_groups=tuple(
-            map(groups.placement_group, _of_type(resources, "aws_placement_group"))
+            map(groups.placement_group, of_type(resources, "aws_placement_group"))
         ),
     )
-    if cluster or _of_type(resources, _ADDON):
-        spec = _with_addons(spec, cluster, _of_type(resources, _ADDON), diagnostics)
+    if cluster or of_type(resources, _ADDON):
+        spec = _with_addons(spec, cluster, of_type(resources, _ADDON), diagnostics)
     if cluster:
         spec = _with_cluster(spec, cluster, network)
     if secrets.is_used:
@@ -176,14 +169,14 @@ def read(documents: Sequence[Document], context: SourceContext) -> Infrastructur
 def _prior(resources: Sequence[Resource]) -> list[Resource]:
     """The same cluster's resources, before the plan is applied."""
     own = set(_owners(resources).values())
-    found = [each for stack in dict.fromkeys(e.stack for e in resources) for each in stack.prior]
+    found = [each for file in dict.fromkeys(e.file for e in resources) for each in file.prior]
     owners = _owners(found)
     return [e for e in found if e.type not in (MANAGED, SELF_MANAGED) or owners.get(e) in own]
 
 
 def _region(resources: Sequence[Resource]) -> str:
-    for each in _of_type(resources, _CLUSTER, MANAGED):
-        providers = dig(each.stack.data, "configuration", "provider_config")
+    for each in of_type(resources, _CLUSTER, MANAGED):
+        providers = dig(each.file.data, "configuration", "provider_config")
         constant = dig(providers, "aws", "expressions", "region", "constant_value")
         # Before version 6 of the provider, a resource has no region of its own.
         in_arn = "".join(each.text("arn").split(":")[3:4])
@@ -194,7 +187,7 @@ def _region(resources: Sequence[Resource]) -> str:
 
 def _read_groups(reader: GroupReader) -> tuple[NodeGroupSpec, ...]:
     # Of two files that describe one group, the later counts.
-    found = _of_type(reader.resources, MANAGED, SELF_MANAGED)
+    found = of_type(reader.resources, MANAGED, SELF_MANAGED)
     latest = {(each.address, groups.short_name(each)): each for each in found}
     blanks = with_free_names((NodeGroupSpec(name) for _, name in latest), ())
     specs = []
@@ -210,7 +203,9 @@ def _with_cluster(
     spec: InfrastructureSpec, cluster: Resource, network: Network
 ) -> InfrastructureSpec:
     subnets = [each.name for each in network.stated(cluster, _CLUSTER_SUBNETS)]
-    subnets = subnets or list(map(name_of, likeliest(leads(cluster, *_CLUSTER_SUBNETS), SUBNET)))
+    subnets = subnets or list(
+        map(name_of, likeliest(referents(cluster, *_CLUSTER_SUBNETS), SUBNET))
+    )
     own = replace(
         spec.cluster,
         source=cluster.source,
@@ -222,10 +217,6 @@ def _with_cluster(
             control_plane_subnets=tuple(subnets),
         ),
     )
-    if cluster.get("kubernetes_network_config", 0, "ip_family") == "ipv6":
-        implied = {key: Variable(on, cluster.source) for key, on in vpc_cni.IPV6_FAMILY.items()}
-        variables = FrozenDict(implied | spec.cni.variables)
-        spec = replace(spec, cni=replace(spec.cni, variables=variables))
     if not cluster.get("compute_config", 0, "enabled"):
         return replace(spec, cluster=own)
     named = cluster.field("compute_config", 0, "node_pools").items()
@@ -242,30 +233,27 @@ def _with_cluster(
 def _with_addons(
     spec: InfrastructureSpec,
     cluster: Resource | None,
-    addons: Sequence[Resource],
+    resources: Sequence[Resource],
     diagnostics: Diagnostics,
 ) -> InfrastructureSpec:
-    bare = cluster is not None and cluster.get("bootstrap_self_managed_addons") is False
-    workloads: dict[str, Workload] = {n: KNOWN_ADDONS[n]() for n in _DEFAULT_ADDONS if not bare}
-    cni = CniSpec()
-    for addon in addons:
-        name = addon.text("addon_name")
-        if name not in KNOWN_ADDONS:
-            diagnostics.assume("Add-on pods that the input does not show are left out: {}.", name)
-            continue
-        workloads[name] = KNOWN_ADDONS[name]()
+    is_bare = cluster is not None and cluster.get("bootstrap_self_managed_addons") is False
+    addons = ClusterAddons(() if is_bare else DEFAULT_ADDONS, diagnostics)
+    for addon in resources:
         try:
-            values = _addon_values(addon, diagnostics)
-            cni = read_cni_values(values) if name == "vpc-cni" else cni
-            workloads[name] = with_values(workloads[name], values)
+            addons.add(addon.text("addon_name"), partial(_addon_values, addon, diagnostics))
         except FieldError as error:
             diagnostics.invalid(addon.id, error)
-    return replace(spec, cluster=replace(spec.cluster, addons=tuple(workloads.values())), cni=cni)
+    if cluster and cluster.get("kubernetes_network_config", 0, "ip_family") == "ipv6":
+        addons.use_ipv6(cluster.source)
+    workloads = tuple(addons.workloads.values())
+    return replace(spec, cluster=replace(spec.cluster, addons=workloads), cni=addons.cni)
 
 
 def _addon_values(addon: Resource, diagnostics: Diagnostics) -> Field:
     key = "configuration_values"
-    if is_computed(addon, key) or (addon.is_unknown(key) and likeliest(leads(addon, key), SUBNET)):
+    if is_computed(addon, key) or (
+        addon.is_unknown(key) and likeliest(referents(addon, key), SUBNET)
+    ):
         diagnostics.not_modelled(
             addon.id,
             addon.source,
@@ -273,7 +261,7 @@ def _addon_values(addon: Resource, diagnostics: Diagnostics) -> Field:
             "Plan again after apply. Until then, a Config's `cni` and `subnets` can give the VPC "
             "CNI's settings; then waive this finding.",
         )
-    elif addon.is_unknown(key) and leads(addon, key):
+    elif addon.is_unknown(key) and referents(addon, key):
         sentence = "Add-ons whose values the plan does not show are taken to have none: {}."
         diagnostics.assume(sentence, addon.text("addon_name"))
     try:
@@ -282,7 +270,7 @@ def _addon_values(addon: Resource, diagnostics: Diagnostics) -> Field:
         raise addon.field(key).error("is not valid YAML or JSON.") from None
     values = documents[0].data if documents else None
     return Field(
-        addon, (addon.address, key), addon.stack.secrets.masked(values, addon.is_sensitive(key))
+        addon, (addon.address, key), addon.file.secrets.masked(values, addon.is_sensitive(key))
     )
 
 
@@ -291,6 +279,6 @@ def _fargate_selectors(resources: Sequence[Resource]) -> tuple[FargateSelector, 
         FargateSelector(
             each.text(*at, "namespace"), FrozenDict(tags_at(each, *at, "labels")), each.source
         )
-        for each in _of_type(resources, _FARGATE)
+        for each in of_type(resources, _FARGATE)
         for at in each.items("selector")
     )

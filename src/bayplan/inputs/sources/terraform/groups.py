@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bayplan.documents import FieldPath
 from bayplan.documents.diagnostics import Diagnostics
-from bayplan.inputs.eks import amis, managed_groups
+from bayplan.inputs.eks import amis
 from bayplan.inputs.eks import labels as keys
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.sources.terraform.network import Network
@@ -14,10 +14,16 @@ from bayplan.inputs.sources.terraform.references import in_module, is_computed, 
 from bayplan.inputs.sources.terraform.resources import Resource
 from bayplan.inputs.sources.terraform.secrets import Secrets
 from bayplan.inputs.sources.terraform.user_data import with_user_data
-from bayplan.inputs.specs import NodeGroupSpec, PlacementGroupSpec, UpdateLimit, with_gap
+from bayplan.inputs.specs import (
+    NodeGroupSpec,
+    PlacementGroupSpec,
+    UpdateLimit,
+    config_hint,
+    with_unknown_value,
+)
 from bayplan.model.frozen import FrozenDict, Value
 from bayplan.model.instance_types import find_instance_type
-from bayplan.model.names import ARCH, EKS_CAPACITY_TYPE
+from bayplan.model.names import ARCH
 from bayplan.model.placement_groups import HOST_SPREAD
 from bayplan.model.quantity import CPU, GI
 from bayplan.model.taints import Taint
@@ -75,7 +81,7 @@ def changes(
     planned = {each.name: each for each in after}
     for old in before:
         if (new := planned.get(old.name)) is None:
-            yield replace(old, count=0, max_count=0, instance_types=(), gaps=FrozenDict())
+            yield replace(old, count=0, max_count=0, instance_types=(), unknown_values=FrozenDict())
         elif (differs := nodes_of(old) != nodes_of(new)) or old.count != new.count:
             count = None if old.count == new.count else new.count
             yield NodeGroupSpec(old.name, count=count, replaces_nodes=differs)
@@ -95,20 +101,17 @@ class GroupReader(Value, frozen=True):
         spec = self._managed(spec, group) if is_managed else self._self_managed(spec, group)
         spec = self._with_template(spec, group)
         if not (spec.volume_bytes or spec.launch_template):
-            spec = replace(spec, volume_bytes=managed_groups.default_volume(spec.ami_family))
+            spec = replace(spec, volume_bytes=amis.default_volume(spec.ami_family))
         path = ("subnet_ids",) if is_managed else ("vpc_zone_identifier",)
         spec = self.network.placed(spec, group, path, self.diagnostics)
-        return _with_hidden_type(spec, group.stack.secrets)
+        return _with_hidden_type(spec, group.file.secrets)
 
     def _managed(self, spec: NodeGroupSpec, group: Resource) -> NodeGroupSpec:
         ami_type, real_name = str(group.get("ami_type") or ""), group.text("node_group_name")
-        own_labels = {
-            keys.EKS_GROUP: real_name or spec.name,
-            EKS_CAPACITY_TYPE: group.text("capacity_type") or "ON_DEMAND",
-        }
+        own_labels = keys.managed_group_labels(real_name or spec.name, group.text("capacity_type"))
         labels = {k: v for k, v in group.field("labels").entries().items() if v}
         tags = None
-        if self.cluster_name and not self._of_type("aws_autoscaling_group_tag"):
+        if self.cluster_name and not self._resources_and_data("aws_autoscaling_group_tag"):
             tags = FrozenDict(tagging.own_tags(self.cluster_name, spec.name, managed=True))
         update = group.field("update_config", 0)
         spec = replace(
@@ -118,8 +121,8 @@ class GroupReader(Value, frozen=True):
                 filter(None, (group.text(*e) for e in group.items("instance_types")))
             ),
             volume_bytes=(group.field("disk_size").count() or 0) * GI or None,
-            ami_family=None if ami_type == "CUSTOM" else managed_groups.family(ami_type),
-            eks_sets_max_pods=managed_groups.is_stock(ami_type),
+            ami_family=None if ami_type == "CUSTOM" else amis.family_of_ami_type(ami_type),
+            eks_sets_max_pods=amis.is_stock(ami_type),
             labels=FrozenDict(own_labels | {k: keys.read_label(k, v) for k, v in labels.items()}),
             taints=tuple(
                 _taint(group, at) for at in group.items("taint") if not group.is_unknown(*at)
@@ -135,17 +138,17 @@ class GroupReader(Value, frozen=True):
         )
         for key, field in (("labels", "labels"), ("taint", "taints")):
             if group.is_unknown(key):
-                spec = _unknown(spec, key, field, f"{field}: ...")
+                spec = _with_unknown_argument(spec, key, field, f"{field}: ...")
         if is_computed(group, "ami_type"):
-            spec = _unknown(spec, "ami_type", "ami_family", "amiFamily: FAMILY")
+            spec = _with_unknown_argument(spec, "ami_type", "ami_family", "amiFamily: FAMILY")
         if is_computed(group, "disk_size"):
-            spec = _unknown(spec, "disk_size", "volume_bytes", "volumeSize: GIB")
+            spec = _with_unknown_argument(spec, "disk_size", "volume_bytes", "volumeSize: GIB")
         return _with_sizes(spec, group, ("scaling_config", 0), "desired_size")
 
     def _self_managed(self, spec: NodeGroupSpec, group: Resource) -> NodeGroupSpec:
         overrides = group.items(*_MIXED, "override")
         has_tags = self.cluster_name and not (group.is_unknown("tag") or group.sensitive)
-        images = in_module(group.stack, group.module, self._of_type("aws_ssm_parameter"))
+        images = in_module(group.file, group.module, self._resources_and_data("aws_ssm_parameter"))
         # Outside a module of its own, a parameter may be another group's.
         named = " ".join(str(each.get("name")) for each in images if group.module)
         families = (family for text, family in _FAMILY_BY_PARAMETER.items() if text in named)
@@ -164,7 +167,7 @@ class GroupReader(Value, frozen=True):
         spec = _with_sizes(spec, group, (), "desired_capacity")
         if any(group.get(*each, "weighted_capacity") not in (None, "", "1") for each in overrides):
             message = "Its size is in weighted units, and each is planned as one node."
-            return with_gap(spec, ("count",), message, _in_config(spec, "count: N"))
+            return with_unknown_value(spec, ("count",), message, config_hint(spec, "count: N"))
         return spec
 
     def _with_template(self, spec: NodeGroupSpec, group: Resource) -> NodeGroupSpec:
@@ -172,7 +175,7 @@ class GroupReader(Value, frozen=True):
         if group.type == MANAGED and group.is_unknown("launch_template"):
             block = ("launch_template", 0)
         paths = [(*block, _TEMPLATE_BLOCKS[block] + key) for key in ("id", "name") if block]
-        template = related(group, paths, self._of_type("aws_launch_template"))
+        template = related(group, paths, self._resources_and_data("aws_launch_template"))
         if template:
             spec = self._as_launched(spec, template)
             if _has_other_version(group, block, template):
@@ -180,13 +183,12 @@ class GroupReader(Value, frozen=True):
                     "It uses another version of its launch template than the one that Terraform "
                     "shows, so its nodes may differ from the plan's."
                 )
-                fix = _in_config(spec, "instanceType: TYPE, maxPods: N")
-                spec = with_gap(spec, ("instance_types", "kubelet"), message, fix)
+                fix = config_hint(spec, "instanceType: TYPE, maxPods: N")
+                spec = with_unknown_value(spec, ("instance_types", "kubelet"), message, fix)
         elif block or group.type == SELF_MANAGED:
             name = next(filter(None, (group.text(*each) for each in paths)), "(no id)")
             if spec.instance_types:
-                sentence = "The launch template of {} changes nothing about its disk or kubelet."
-                self.diagnostics.assume(sentence, spec.name)
+                self.diagnostics.assume(amis.UNSEEN_LAUNCH_TEMPLATE, spec.name)
             return replace(spec, launch_template=name)
         if spec.instance_types:
             return spec
@@ -194,7 +196,7 @@ class GroupReader(Value, frozen=True):
         if is_open or is_computed(group, "instance_types"):
             return replace(spec, launch_template=(template or group).address)
         self.diagnostics.assume(
-            f"EKS's default type, {_DEFAULT_TYPE}, is taken for {{}}.", spec.name
+            f"EKS's default type, {_DEFAULT_TYPE}, is assumed for node group {{}}.", spec.name
         )
         return replace(spec, instance_types=(_DEFAULT_TYPE,))
 
@@ -206,7 +208,7 @@ class GroupReader(Value, frozen=True):
         sizes = (
             template.field(*each, "ebs", 0, "volume_size").count()
             for each in template.items("block_device_mappings")
-            if template.get(*each, "device_name") == managed_groups.data_device(spec.ami_family)
+            if template.get(*each, "device_name") == amis.data_device(spec.ami_family)
         )
         placement: list[FieldPath] = [("placement", 0, key) for key in ("group_name", "group_id")]
         interfaces = template.items("network_interfaces")
@@ -220,16 +222,16 @@ class GroupReader(Value, frozen=True):
         )
 
     def _placement_group(self, resource: Resource, paths: list[FieldPath]) -> str | None:
-        if found := related(resource, paths, self._of_type("aws_placement_group")):
+        if found := related(resource, paths, self._resources_and_data("aws_placement_group")):
             return placement_group(found).name
         return next(filter(None, (resource.text(*each) for each in paths)), None)
 
-    def _of_type(self, type: str) -> list[Resource]:
+    def _resources_and_data(self, type: str) -> list[Resource]:
         return [each for each in self.resources if each.type == type]
 
 
 def _taint(group: Resource, at: FieldPath) -> Taint:
-    effect = managed_groups.taint_effect(group.text(*at, "effect"))
+    effect = keys.taint_effect(group.text(*at, "effect"))
     taint = Taint(group.text(*at, "key"), effect, group.text(*at, "value"))
     return keys.checked_taint(taint, group.field(*at))
 
@@ -239,7 +241,7 @@ def _with_sizes(spec: NodeGroupSpec, group: Resource, at: FieldPath, key: str) -
     count = least if desired is None else desired
     spec = replace(spec, count=count, max_count=most and max(most, count or 0))
     if None in (count, most) or is_computed(group, *at, key):
-        return _unknown(spec, "size", "count", "count: N, maxCount: N")
+        return _with_unknown_argument(spec, "size", "count", "count: N, maxCount: N")
     return spec
 
 
@@ -253,7 +255,7 @@ def _has_other_version(group: Resource, block: FieldPath, template: Resource) ->
 
 def _with_hidden_type(spec: NodeGroupSpec, secrets: Secrets) -> NodeGroupSpec:
     """Reports name a node's type everywhere, so one that is sensitive is planned by size alone."""
-    names = tuple(map(secrets.behind, spec.instance_types))
+    names = tuple(map(secrets.original, spec.instance_types))
     if names == spec.instance_types:
         return spec
     choices = list(filter(None, map(find_instance_type, names)))
@@ -273,13 +275,11 @@ def _with_hidden_type(spec: NodeGroupSpec, secrets: Secrets) -> NodeGroupSpec:
         "Its instance type is sensitive, so its nodes are planned by their size alone, with no "
         "addresses and no price."
     )
-    return with_gap(spec, (), message, "If it is no secret, wrap it in nonsensitive().")
+    return with_unknown_value(spec, (), message, "If it is no secret, wrap it in nonsensitive().")
 
 
-def _unknown(spec: NodeGroupSpec, argument: str, field: str, example: str) -> NodeGroupSpec:
+def _with_unknown_argument(
+    spec: NodeGroupSpec, argument: str, field: str, example: str
+) -> NodeGroupSpec:
     message = f"Not all of its `{argument}` is known before apply, so the plan may differ."
-    return with_gap(spec, (field,), message, _in_config(spec, example))
-
-
-def _in_config(spec: NodeGroupSpec, fields: str) -> str:
-    return f"State it in a Config: `nodeGroups: [{{name: {spec.name}, {fields}}}]`."
+    return with_unknown_value(spec, (field,), message, config_hint(spec, example))

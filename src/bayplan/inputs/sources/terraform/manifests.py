@@ -1,7 +1,6 @@
 """The Kubernetes objects that Terraform applies, and the pods that it makes and does not show."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from bayplan.documents import Document, FieldPath, dig, format_path, read_text
@@ -9,11 +8,11 @@ from bayplan.documents.diagnostics import Diagnostics
 from bayplan.documents.rendered import RenderedDocument
 from bayplan.inputs.kubernetes.objects.kinds import kind_of
 from bayplan.inputs.sources.terraform.network import SUBNET, name_of
-from bayplan.inputs.sources.terraform.references import leads, likeliest
-from bayplan.inputs.sources.terraform.resources import Resource
+from bayplan.inputs.sources.terraform.references import likeliest, referents
+from bayplan.inputs.sources.terraform.resources import Resource, of_type
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import InputError
-from bayplan.model.findings import NOT_MODELLED, Finding, folded
+from bayplan.model.findings import NOT_MODELLED, Finding
 
 _NOT_READ = ("Secret", "CustomResourceDefinition")
 _OF_NODES = ("karpenter.", "eks.amazonaws.com/", "crd.k8s.amazonaws.com/")
@@ -21,9 +20,11 @@ _NO_BEARING = frozenset(
     """annotations args command env envFrom image instanceProfile parameters role securityGroups
     securityGroupSelectorTerms tags""".split()  # noqa: SIM905
 )
-_WITH_PODS = re.compile(
-    r"helm_release|kubernetes_(?:deployment|stateful_set|daemon_?set|(?:cron_)?job|pod)(?:_v1)?"
-)
+_WITH_PODS = [
+    f"kubernetes_{kind}{version}"
+    for kind in ("deployment", "stateful_set", "daemonset", "daemon_set", "job", "cron_job", "pod")
+    for version in ("", "_v1")
+]
 _RELEASE_LABELS = ("app.kubernetes.io/instance", "release")
 _GIVE_IT = "Add its manifest to the input and waive this finding, or plan again after apply."
 
@@ -44,7 +45,7 @@ def objects_of(resources: Iterable[Resource], diagnostics: Diagnostics) -> Itera
             yield RenderedDocument(read(resource), resource.source)
         except _UnreadableError as why:
             missing.append(_missing(resource, f"Its object is not in the plan: {why}.", _GIVE_IT))
-    _report(missing, diagnostics)
+    diagnostics.fold(missing)
 
 
 def _from_text(resource: Resource) -> Any:
@@ -55,13 +56,13 @@ def _from_text(resource: Resource) -> Any:
         raise _UnreadableError("yaml_body is not valid YAML") from None
     if not (documents and documents[0].kind):
         raise _UnreadableError("yaml_body is known only after apply")
-    return resource.stack.secrets.masked(documents[0].data, sensitive=False)
+    return resource.file.secrets.masked(documents[0].data, sensitive=False)
 
 
 def _from_value(resource: Resource) -> Any:
     if resource.is_sensitive("manifest"):
         raise _UnreadableError("all of manifest is sensitive")
-    data = resource.stack.secrets.masked(resource.masked("manifest"), sensitive=False)
+    data = resource.file.secrets.masked(resource.masked("manifest"), sensitive=False)
     version, kind = dig(data, "apiVersion"), dig(data, "kind")
     if not (isinstance(version, str) and isinstance(kind, str)):
         raise _UnreadableError("manifest is known only after apply")
@@ -83,7 +84,7 @@ def _names_a_subnet(path: FieldPath) -> bool:
 
 def _subnets(resource: Resource, paths: list[FieldPath]) -> dict[FieldPath, str]:
     """Fills in new subnets where it refers to exactly as many as it lacks."""
-    found = likeliest(leads(resource, "manifest"), SUBNET)
+    found = likeliest(referents(resource, "manifest"), SUBNET)
     name = resource.get("manifest", "metadata", "name")
     found = [each for each in found if each.get("availability_zone") == name] or found
     fits = len(found) == len(paths) and all(path[-1] in ("subnet", "id") for path in paths)
@@ -91,28 +92,22 @@ def _subnets(resource: Resource, paths: list[FieldPath]) -> dict[FieldPath, str]
 
 
 def report_unseen_pods(
-    resources: Iterable[Resource], cluster: Cluster, diagnostics: Diagnostics
+    resources: Sequence[Resource], cluster: Cluster, diagnostics: Diagnostics
 ) -> None:
     labels = (each.template.labels for each in cluster.workloads)
     releases = {each[key] for each in labels for key in _RELEASE_LABELS if key in each}
     names = {each.name for each in cluster.workloads}
     missing = []
-    for each in (
-        each for each in resources if _WITH_PODS.fullmatch(each.type) and not each.is_data
-    ):
-        if each.type == "helm_release" and each.text("name") not in releases | names:
-            fix = "Add the output of `helm get manifest` or `helm template`, or a snapshot."
-            missing.append(_missing(each, "Its chart's pods are missing from the plan.", fix))
-        elif each.type != "helm_release" and each.text("metadata", 0, "name") not in names:
+    for each in of_type(resources, *_WITH_PODS):
+        if each.text("metadata", 0, "name") not in names:
             message = "Resources of its type are not read, so its pods are missing from the plan."
             missing.append(_missing(each, message, "Add its manifest or a snapshot to the input."))
-    _report(missing, diagnostics)
+    for each in of_type(resources, "helm_release"):
+        if each.text("name") not in releases | names:
+            fix = "Add the output of `helm get manifest` or `helm template`, or a snapshot."
+            missing.append(_missing(each, "Its chart's pods are missing from the plan.", fix))
+    diagnostics.fold(missing)
 
 
 def _missing(resource: Resource, message: str, fix: str) -> Finding:
     return Finding.at(resource.source, "warning", NOT_MODELLED, resource.id, message, fix)
-
-
-def _report(findings: list[Finding], diagnostics: Diagnostics) -> None:
-    for message in dict.fromkeys(each.message for each in findings):
-        diagnostics.add(folded(each for each in findings if each.message == message))

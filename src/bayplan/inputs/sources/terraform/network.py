@@ -10,9 +10,9 @@ from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.eks.vpc_cni import parse_cidr
 from bayplan.inputs.eks.zones import more_zones, usual_zones
-from bayplan.inputs.sources.terraform.references import Lead, leads, likeliest
+from bayplan.inputs.sources.terraform.references import Referent, likeliest, referents
 from bayplan.inputs.sources.terraform.resources import Resource
-from bayplan.inputs.specs import NodeGroupSpec, SubnetSpec, with_gap
+from bayplan.inputs.specs import NodeGroupSpec, SubnetSpec, config_hint, with_unknown_value
 
 SUBNET = "aws_subnet"
 _PASS_VALUES_ON = ("aws_subnets", "time_sleep", "terraform_data", "null_resource")
@@ -52,14 +52,14 @@ class Network:
         spec = replace(spec, private=True)
         if not resource.is_unknown(*path):
             return self._in_stated(spec, list(self.stated(resource, path)))
-        found = leads(resource, *path)
+        found = referents(resource, *path)
         guess = [self.subnets[each] for each in likeliest(found, SUBNET)]
         reached = [each for each in found if each.resource in self.subnets]
         is_open = not guess or any(map(_may_hide_subnets, found))
         possible = [
             subnet
             for each, subnet in self.subnets.items()
-            if is_open or any(lead.resource is each for lead in reached)
+            if is_open or any(referent.resource is each for referent in reached)
         ]
         spec = replace(spec, subnets=_names(guess or _largest_by_zone(possible)))
         if not is_open and (len(possible) == 1 or all(each.exact for each in reached)):
@@ -67,17 +67,18 @@ class Network:
         spec = replace(spec, subnet_candidates=_names(possible))
         if not (is_open or any(each.shared for each in reached)):
             sentence = (
-                "New subnets have no ids yet, so these are taken to use all that they refer to, "
-                "or the one at their index: {}. `subnets` on a Config's node group settles it."
+                "Subnet ids are known only after apply, so these node groups are assumed to use "
+                "every subnet that they refer to, or the one at their own index: {}. `subnets` on "
+                "a Config's node group names the real ones."
             )
             diagnostics.assume(sentence, spec.name)
             return spec
-        return with_gap(
+        return with_unknown_value(
             spec,
             ("subnets", "zones"),
             "Its subnets are new, and the plan does not show which they are, so its zones are a "
             "guess.",
-            f"Name them in a Config: `nodeGroups: [{{name: {spec.name}, subnets: [CIDR]}}]`.",
+            config_hint(spec, "subnets: [CIDR]"),
         )
 
     def _in_stated(self, spec: NodeGroupSpec, subnets: Sequence[SubnetSpec]) -> NodeGroupSpec:
@@ -87,7 +88,7 @@ class Network:
             return spec
         usual = usual_zones(self._region)
         zones = more_zones((*known, *usual), 0)[: len(known) + sum(not e.zone for e in subnets)]
-        return with_gap(
+        return with_unknown_value(
             replace(spec, zones=zones, zones_implied=True),
             ("zones",),
             "Terraform gives only the ids of its subnets, so its zones are a guess.",
@@ -96,10 +97,10 @@ class Network:
         )
 
 
-def _may_hide_subnets(lead: Lead) -> bool:
-    if lead.resource is None or lead.resource.type in _PASS_VALUES_ON:
+def _may_hide_subnets(referent: Referent) -> bool:
+    if referent.resource is None or referent.resource.type in _PASS_VALUES_ON:
         return True
-    return lead.resource.type != SUBNET and not lead.shared
+    return referent.resource.type != SUBNET and not referent.shared
 
 
 def _names(subnets: Sequence[SubnetSpec]) -> tuple[str, ...]:
@@ -113,7 +114,7 @@ def _largest_by_zone(subnets: Sequence[SubnetSpec]) -> list[SubnetSpec]:
 
 
 def _new_vpc(subnet: Resource) -> str:
-    found = likeliest(leads(subnet, "vpc_id"), "aws_vpc")
+    found = likeliest(referents(subnet, "vpc_id"), "aws_vpc")
     return found[0].address if found else str(subnet.module)
 
 

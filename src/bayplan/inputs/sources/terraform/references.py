@@ -10,14 +10,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from bayplan.documents import FieldPath, dig
-from bayplan.inputs.sources.terraform.resources import KEY, Module, Resource, Stack
+from bayplan.inputs.sources.terraform.resources import KEY, Module, Resource, TerraformFile
 
 _STEP = re.compile(rf"{KEY}|([^.\[]+)")
 
 
-class Lead(NamedTuple):
+class Referent(NamedTuple):
+    """Something that an expression refers to, through any variables and module outputs."""
+
     resource: Resource | None
-    """None where the trail ends at something that could be anything, such as a local."""
+    """None for what the plan does not describe, such as a local."""
     exact: bool = False
     """The expression itself names this instance."""
     likely: bool = False
@@ -29,26 +31,26 @@ class Lead(NamedTuple):
 class _Scope(NamedTuple):
     """The resource or module call in which an expression is written."""
 
-    stack: Stack
+    file: TerraformFile
     module: Module
     block: Any = None
     key: str = ""
 
 
-def leads(resource: Resource, *path: str | int) -> list[Lead]:
+def referents(resource: Resource, *path: str | int) -> list[Referent]:
     scope = _scope_of(resource)
     return _follow(scope, _references(dig(scope.block, "expressions", *path)))
 
 
 def is_computed(resource: Resource, *path: str | int) -> bool:
     """An argument that is merely unset is unknown too, until the provider fills it in."""
-    found = leads(resource, *path) if resource.is_unknown(*path) else []
+    found = referents(resource, *path) if resource.is_unknown(*path) else []
     return any((each.resource or not resource.module) and not each.shared for each in found)
 
 
-def likeliest(found: Sequence[Lead], type: str) -> list[Resource]:
-    of_type = [each for each in found if each.resource and each.resource.type == type]
-    own = [each for each in of_type if not each.shared] or of_type
+def likeliest(found: Sequence[Referent], type: str) -> list[Resource]:
+    typed = [each for each in found if each.resource and each.resource.type == type]
+    own = [each for each in typed if not each.shared] or typed
     likely = [each for each in own if each.likely or each.exact]
     chosen = likely if any(each.likely for each in own) else own
     return list(dict.fromkeys(each.resource for each in chosen if each.resource))
@@ -64,20 +66,22 @@ def related(
         return next((e for e in reversed(others) if any(e.get(k) in stated for k in keys)), None)
     if not (others and any(resource.is_unknown(*path) for path in paths)):
         return None
-    found = likeliest([each for path in paths for each in leads(resource, *path)], others[0].type)
-    found = found or in_module(resource.stack, resource.module, others)
+    found = likeliest(
+        [each for path in paths for each in referents(resource, *path)], others[0].type
+    )
+    found = found or in_module(resource.file, resource.module, others)
     return found[0] if len(found) == 1 else None
 
 
-def in_module(stack: Stack, module: Module, resources: Iterable[Resource]) -> list[Resource]:
-    return [each for each in resources if each.stack is stack and each.module == module]
+def in_module(file: TerraformFile, module: Module, resources: Iterable[Resource]) -> list[Resource]:
+    return [each for each in resources if each.file is file and each.module == module]
 
 
 def constant_arguments(resource: Resource) -> dict[str, Any] | None:
     """Those of its module, where that is made for an entry of a constant map."""
     if len(resource.module) < 2 or not resource.module[-1][1].startswith('"'):
         return None
-    call, outer = (_caller(resource.stack, m) for m in (resource.module, resource.module[:-1]))
+    call, outer = (_caller(resource.file, m) for m in (resource.module, resource.module[:-1]))
     arguments = dig(outer.block, "expressions")
     for name in _references(dig(call.block, "for_each_expression")):
         name = name.removeprefix("var.")
@@ -95,21 +99,21 @@ def _listed(data: Any, key: str) -> list[Any]:
     return list(value) if isinstance(value, list | dict) else []
 
 
-def _configuration(stack: Stack, module: Module) -> Any:
+def _configuration(file: TerraformFile, module: Module) -> Any:
     steps = (step for name, _ in module for step in ("module_calls", name, "module"))
-    return dig(stack.data, "configuration", "root_module", *steps)
+    return dig(file.data, "configuration", "root_module", *steps)
 
 
 def _scope_of(resource: Resource) -> _Scope:
-    blocks = _listed(_configuration(resource.stack, resource.module), "resources")
+    blocks = _listed(_configuration(resource.file, resource.module), "resources")
     block = next((each for each in blocks if dig(each, "address") == resource.block), None)
-    return _Scope(resource.stack, resource.module, block, resource.key)
+    return _Scope(resource.file, resource.module, block, resource.key)
 
 
-def _caller(stack: Stack, module: Module) -> _Scope:
+def _caller(file: TerraformFile, module: Module) -> _Scope:
     name, key = module[-1]
-    call = dig(_configuration(stack, module[:-1]), "module_calls", name)
-    return _Scope(stack, module[:-1], call, key)
+    call = dig(_configuration(file, module[:-1]), "module_calls", name)
+    return _Scope(file, module[:-1], call, key)
 
 
 def _references(expression: Any) -> list[str]:
@@ -119,36 +123,36 @@ def _references(expression: Any) -> list[str]:
     return [each for before, each in pairs if not before.startswith((f"{each}.", f"{each}["))]
 
 
-def _follow(scope: _Scope, references: Sequence[str]) -> list[Lead]:
-    found = [lead for each in references for lead in _targets(scope, each)]
+def _follow(scope: _Scope, references: Sequence[str]) -> list[Referent]:
+    found = [referent for each in references for referent in _targets(scope, each)]
     if {"count.index", "each.key"} & set(references):
         found = _at_key(found, scope.key)
     return list(dict.fromkeys(found))
 
 
-def _at_key(found: Iterable[Lead], key: str) -> list[Lead]:
+def _at_key(found: Iterable[Referent], key: str) -> list[Referent]:
     return [
         each._replace(likely=True) if each.resource and each.resource.key == key else each
         for each in found
     ]
 
 
-def _targets(scope: _Scope, reference: str) -> list[Lead]:
+def _targets(scope: _Scope, reference: str) -> list[Referent]:
     if reference.startswith("each.value"):
         return _of_each_value(scope)
-    memo, key = scope.stack.leads, (scope.module, reference)
+    memo, key = scope.file.referents, (scope.module, reference)
     if key not in memo:
         memo[key] = []  # A reference to a whole module can lead back here.
         steps = [f"[{index}" if index else name for index, name in _STEP.findall(reference)]
-        memo[key] = list(_of_steps(scope.stack, scope.module, steps))
+        memo[key] = list(_of_steps(scope.file, scope.module, steps))
     return list(memo[key])
 
 
-def _of_each_value(scope: _Scope) -> list[Lead]:
+def _of_each_value(scope: _Scope) -> list[Referent]:
     references = _references(dig(scope.block, "for_each_expression"))
     # By convention, these are switches for whether a module makes anything.
     references = [each for each in references if not each.startswith("local.create")]
-    outside = _Scope(scope.stack, scope.module)
+    outside = _Scope(scope.file, scope.module)
     found = _at_key(_follow(outside, references), scope.key)
     own = [each for each in found if each.likely]
     if len(references) == 1 and own and own[0].resource and own[0].resource.block in references:
@@ -156,40 +160,42 @@ def _of_each_value(scope: _Scope) -> list[Lead]:
     return [each._replace(exact=False, shared=True) for each in found]
 
 
-def _of_steps(stack: Stack, module: Module, steps: list[str]) -> Iterator[Lead]:
+def _of_steps(file: TerraformFile, module: Module, steps: list[str]) -> Iterator[Referent]:
     """An index among `steps` starts with `[`."""
     match steps:
         case ["local", *_]:
-            yield Lead(None)
+            yield Referent(None)
         case ["var", name, *_] if not module:
-            if "subnet-" in str(dig(stack.data, "variables", name)):
-                yield Lead(None)
+            if "subnet-" in str(dig(file.data, "variables", name)):
+                yield Referent(None)
         case ["var", name, *rest]:
-            caller = _caller(stack, module)
+            caller = _caller(file, module)
             yield from _part(caller, dig(caller.block, "expressions", name), rest)
         case ["module", name, *rest]:
-            yield from _of_outputs(stack, module, name, rest)
+            yield from _of_outputs(file, module, name, rest)
         case _:
             length = 3 if steps[:1] == ["data"] else 2
             key = next((each[1:] for each in steps[length : length + 1] if each[0] == "["), "")
-            for each in stack.instances.get((module, ".".join(steps[:length])), ()):
+            for each in file.instances.get((module, ".".join(steps[:length])), ()):
                 if key in ("", each.key):
-                    yield Lead(each, exact=key == each.key)
+                    yield Referent(each, exact=key == each.key)
 
 
-def _of_outputs(stack: Stack, module: Module, name: str, rest: list[str]) -> Iterator[Lead]:
+def _of_outputs(
+    file: TerraformFile, module: Module, name: str, rest: list[str]
+) -> Iterator[Referent]:
     depth, keys = len(module), [rest.pop(0)[1:]] if rest and rest[0][0] == "[" else []
-    calls = (own[depth] for own, _ in stack.instances if own[:depth] == module and own[depth:])
+    calls = (own[depth] for own, _ in file.instances if own[:depth] == module and own[depth:])
     for key in keys or dict.fromkeys(key for own, key in calls if own == name) or [""]:
-        inner = _Scope(stack, (*module, (name, key)))
-        configuration = _configuration(stack, inner.module)
+        inner = _Scope(file, (*module, (name, key)))
+        configuration = _configuration(file, inner.module)
         for output in rest[:1] or _listed(configuration, "outputs"):
             expression = dig(configuration, "outputs", output, "expression")
             # With no output named, any may be the one that is used.
             yield from _part(inner, expression, rest[1:] if rest else ["*"])
 
 
-def _part(scope: _Scope, expression: Any, rest: list[str]) -> list[Lead]:
+def _part(scope: _Scope, expression: Any, rest: list[str]) -> list[Referent]:
     """`rest` picks an item or an attribute of the expression's value."""
     found = [each._replace(exact=False) for each in _follow(scope, _references(expression))]
     if rest and rest[0][0] == "[":

@@ -6,7 +6,7 @@ may be printed is read through `text` or `masked`.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -74,14 +74,14 @@ class Resource(Document):
 
     def __init__(
         self,
-        stack: "Stack",
+        file: "TerraformFile",
         address: str,
         values: dict[str, Any],
         sensitive: list[FieldPath],
         unknown: list[FieldPath],
     ) -> None:
-        self.stack, self.address = stack, address
-        self.source = Source(stack.source.file, None, address)
+        self.file, self.address = file, address
+        self.source = Source(file.source.file, None, address)
         self._values, self.sensitive, self.unknown = values, sensitive, unknown
         self.module: Module = ()
         while call := _MODULE.match(address):
@@ -122,7 +122,7 @@ class Resource(Document):
         value = self.get(*path)
         if self.is_sensitive(*path):
             # The keys of a block are the provider's, and those of labels are the user's.
-            return self.stack.secrets.masked(value, keys=path[-1:] == ("labels",))
+            return self.file.secrets.masked(value, keys=path[-1:] == ("labels",))
         if isinstance(value, dict):
             return {key: self.masked(*path, key) for key in value}
         if isinstance(value, list):
@@ -142,13 +142,13 @@ class Resource(Document):
         return [(*path, index) for index in range(len(value))] if isinstance(value, list) else []
 
 
-class Stack:
-    """What one file holds."""
+class TerraformFile:
+    """A plan or a state."""
 
     def __init__(self, document: Document, secrets: Secrets, *, prior_state: bool) -> None:
         self.source, self.secrets, self.data = Source(document.source.file), secrets, document.data
         self.is_partial = self.data.get("complete") is False
-        self.leads: dict[object, Any] = {}
+        self.referents: dict[object, Any] = {}
         """Where references that have been followed lead."""
         self._refuse_unusable()
         try:
@@ -158,7 +158,7 @@ class Stack:
             cause = f"this is not as Terraform writes it: {error}"
             raise InputError(cause, self.source, "Save it again, unedited.") from error
         self.resources = self.prior if prior_state else self.planned
-        self._learn_secrets()
+        self._register_secrets()
 
     def _refuse_unusable(self) -> None:
         data = self.data
@@ -198,7 +198,7 @@ class Stack:
                 yield Resource(self, ".".join(filter(None, parts)) + key, values, marks, [])
 
     def _changed(self) -> list[Resource]:
-        """`planned_values` lacks the data that was read, and all that `-target` passes over."""
+        """`planned_values` lacks the data that was read, and all that `-target` leaves out."""
         found = {each.address: each for each in self.prior}
         for each in msgspec.convert(self.data.get("resource_changes") or [], list[_ResourceChange]):
             change = each.change
@@ -209,19 +209,19 @@ class Stack:
                 found.pop(each.address, None)
         return list(found.values())
 
-    def _learn_secrets(self) -> None:
+    def _register_secrets(self) -> None:
         declared = dig(self.data, "configuration", "root_module", "variables")
         for name in declared if isinstance(declared, dict) else ():
             if dig(declared, name, "sensitive"):
-                self.secrets.learn(strings_in(dig(self.data, "variables", name, "value")))
+                self.secrets.search_for(strings_in(dig(self.data, "variables", name, "value")))
         for each in (*self.prior, *self.planned):
             marked = [text for path in each.sensitive for text in strings_in(each.get(*path))]
             if each.is_data or each.type.startswith("random_"):
-                self.secrets.learn(marked)
+                self.secrets.search_for(marked)
             elif each.type != "kubectl_manifest":
-                self.secrets.number(marked)
+                self.secrets.assign_stand_ins(marked)
 
-    def supersedes(self, other: "Stack") -> bool:
+    def supersedes(self, other: "TerraformFile") -> bool:
         """Whether this is a plan, and `other` the state that it starts from."""
         if "prior_state" not in self.data or "prior_state" in other.data:
             return False
@@ -235,6 +235,11 @@ class Stack:
         for each in self.resources:
             found.setdefault((each.module, each.block), []).append(each)
         return found
+
+
+def of_type(resources: Iterable[Document], *types: str) -> list[Resource]:
+    """Data sources are left out: they describe what is managed elsewhere, or repeat a resource."""
+    return [e for e in resources if isinstance(e, Resource) and e.type in types and not e.is_data]
 
 
 def _marked(mirror: Any, path: FieldPath = ()) -> list[FieldPath]:

@@ -16,29 +16,29 @@ _KEYWORDS = (
     *(*TAINT_EFFECTS, "NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE", "Exists", "Equal"),
     *("ON_DEMAND", "SPOT", "CriticalAddonsOnly", ZONE),
 )
-_SHORTEST_SOUGHT = 6
+_MIN_SEARCHED_LENGTH = 6
 """A shorter secret would be found in text that has nothing to do with it."""
 
 
 class Secrets:
     def __init__(self) -> None:
         self._stand_ins: dict[str, str] = {}
-        self._sought: dict[str, None] = {}
+        self._searched: dict[str, None] = {}
         self._public = set(_KEYWORDS)
         self.is_used = False
 
-    def number(self, texts: Iterable[str]) -> None:
+    def assign_stand_ins(self, texts: Iterable[str]) -> None:
         """In advance, so that a plan and its prior state get the same stand-ins."""
         for text in texts:
             self._stand_ins.setdefault(text, f"sensitive-{len(self._stand_ins) + 1}")
 
-    def learn(self, texts: Iterable[str]) -> None:
-        """These are also sought in text that carries no marks."""
-        long = [text for text in texts if len(text) >= _SHORTEST_SOUGHT]
-        self.number(long)
-        self._sought |= dict.fromkeys(long)
+    def search_for(self, texts: Iterable[str]) -> None:
+        """These are also hidden inside text that Terraform does not mark as sensitive."""
+        long = [text for text in texts if len(text) >= _MIN_SEARCHED_LENGTH]
+        self.assign_stand_ins(long)
+        self._searched |= dict.fromkeys(long)
 
-    def allow_those_in(self, templates: Iterable[PodTemplate]) -> None:
+    def exempt_text_in(self, templates: Iterable[PodTemplate]) -> None:
         """What a pod's manifest spells out is no secret, and must still match its nodes."""
         for each in templates:
             affinity = each.node_affinity
@@ -55,13 +55,13 @@ class Secrets:
     def hide(self, text: str, sensitive: bool = True) -> str:
         if text in self._public or _FIGURE.fullmatch(text):
             return text
-        for secret in [text] if sensitive else [each for each in self._sought if each in text]:
-            self.number([secret])
+        for secret in [text] if sensitive else [each for each in self._searched if each in text]:
+            self.assign_stand_ins([secret])
             self.is_used = True
             text = text.replace(secret, self._stand_ins[secret])
         return text
 
-    def behind(self, stand_in: str) -> str:
+    def original(self, stand_in: str) -> str:
         """The text itself, if it is no stand-in."""
         return next((text for text, own in self._stand_ins.items() if own == stand_in), stand_in)
 

@@ -24,7 +24,7 @@ from bayplan.inputs.eks.user_data import (
 from bayplan.inputs.fields import Field
 from bayplan.inputs.sources.terraform.references import constant_arguments
 from bayplan.inputs.sources.terraform.resources import Resource
-from bayplan.inputs.specs import BootLabel, NodeGroupSpec, with_gap
+from bayplan.inputs.specs import BootLabel, NodeGroupSpec, config_hint, with_unknown_value
 from bayplan.model.errors import InputError
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.taints import Taint
@@ -41,10 +41,8 @@ def with_user_data(
     parts, sensitive = _parts(template, spec.ami_family)
     texts = [each for each in parts if each]
     # The readers' own messages quote what they refuse, so they are collected apart.
-    own, found = (
-        Diagnostics(),
-        NodeGroupSpec(spec.name, ami_family=spec.ami_family or _family(texts)),
-    )
+    own = Diagnostics()
+    found = NodeGroupSpec(spec.name, ami_family=spec.ami_family or _family(texts))
     where = f"{template.address}.user_data"
     for text in texts:
         try:
@@ -60,24 +58,23 @@ def with_user_data(
         diagnostics.add(replace(finding, message=message, fix=fix))
     for sentence in own.assumptions():
         diagnostics.assume(sentence)
-    spec = _joined(spec, found, template, sensitive)
+    spec = _with_masked_settings(spec, found, template, sensitive)
     if None not in parts:
         return spec
-    return with_gap(
+    return with_unknown_value(
         spec,
         ("labels", "taints", "kubelet"),
         "Its user data is known only after apply, so any labels, taints and max pods that it "
         "sets are missing from the plan.",
-        f"Give them in a Config: `nodeGroups: [{{name: {spec.name}, maxPods: N, labels: {{}}, "
-        "taints: []}]`.",
+        config_hint(spec, "maxPods: N, labels: {}, taints: []"),
     )
 
 
-def _joined(
+def _with_masked_settings(
     spec: NodeGroupSpec, found: NodeGroupSpec, template: Resource, sensitive: bool
 ) -> NodeGroupSpec:
     def hide(text: str) -> str:
-        return template.stack.secrets.hide(text, sensitive)
+        return template.file.secrets.hide(text, sensitive)
 
     def pattern(text: str) -> str:
         """A `$` stands for what only the node knows."""
@@ -103,12 +100,11 @@ def _joined(
 def _parts(template: Resource, family: str | None) -> tuple[list[str | None], bool]:
     """With None for each that is unknown, and whether they are sensitive."""
     if not template.is_unknown("user_data"):
-        return list(_decoded(str(template.get("user_data") or ""))), template.is_sensitive(
-            "user_data"
-        )
+        encoded = str(template.get("user_data") or "")
+        return list(_decoded(encoded)), template.is_sensitive("user_data")
     # The eks module adds the cluster's endpoint, which hides the rest. That is in its inputs.
     inner = (*template.module, ("user_data", ""))
-    for each in template.stack.resources:
+    for each in template.file.resources:
         if each.type == "cloudinit_config" and each.module == inner and each.items("part"):
             parts = [each.get(*path, "content") for path in each.items("part")]
             if None in parts:
@@ -149,14 +145,14 @@ def _family(texts: list[str]) -> str:
 def _with_part(spec: NodeGroupSpec, part: Field, diagnostics: Diagnostics) -> NodeGroupSpec:
     text = part.script()
     if spec.ami_family == amis.BOTTLEROCKET:
-        settings = Field(part.document, part.path, tomllib.loads(text))["settings"]
+        settings = part.holding(tomllib.loads(text))["settings"]
         flags = " ".join(_bottlerocket_flags(dig(settings.value, "kubernetes")))
         spec = with_kubelet(spec, bottlerocket_kubelet(settings))
         # Bottlerocket has no shell, and only kubelet's rules for these are wanted.
-        return with_script(spec, Field(part.document, part.path, flags), diagnostics)
+        return with_script(spec, part.holding(flags), diagnostics)
     if _NODE_CONFIG.search(text) and not text.lstrip().startswith("#!") and "<<" not in text:
         for document in read_text(text, "user data"):
-            kubelet = Field(part.document, part.path, document.data)["spec"]["kubelet"]
+            kubelet = part.holding(document.data)["spec"]["kubelet"]
             spec = with_node_config(spec, kubelet, diagnostics)
         return spec
     ignored = is_for_another_family(spec, part, diagnostics)

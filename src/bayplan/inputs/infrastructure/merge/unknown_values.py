@@ -1,4 +1,4 @@
-"""What a declaring tool cannot tell before it has run, and other sources can."""
+"""Names and values that Terraform knows only after apply, which other sources may give."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.eks.labels import EKS_GROUP
 from bayplan.inputs.infrastructure.merge.subnets import KnownSubnets
 from bayplan.inputs.specs import InfrastructureSpec, NodeGroupSpec, SourceKind
-from bayplan.model.findings import Finding, folded
+from bayplan.model.findings import Finding
 
 ByKind = Mapping[SourceKind, InfrastructureSpec]
 
@@ -46,23 +46,28 @@ def with_real_names(by_kind: ByKind) -> ByKind:
     }
 
 
-def settled(
+def resolve_unknown_values(
     specs: list[NodeGroupSpec], by_kind: ByKind, known: KnownSubnets, diagnostics: Diagnostics
 ) -> list[NodeGroupSpec]:
-    """Drops the guesses that another source has replaced, and reports the gaps that are left."""
-    left: dict[str, list[Finding]] = {}
+    """Drops the guesses that another source has replaced, and reports what is still unknown."""
+    unresolved: list[Finding] = []
     result = []
     for spec in specs:
-        stated = _stated(spec, by_kind, known) if spec.gaps or spec.subnet_candidates else set()
-        for fields, finding in spec.gaps.items():
-            if stated.isdisjoint(fields):
-                left.setdefault(finding.message, []).append(replace(finding, object=spec.id))
-        is_settled = "subnets" in stated or not spec.subnet_candidates
-        result.append(
-            replace(spec, subnet_candidates=()) if is_settled else _for_nodes(spec, known)
+        stated = (
+            _stated(spec, by_kind, known)
+            if spec.unknown_values or spec.subnet_candidates
+            else set()
         )
-    for findings in left.values():
-        diagnostics.add(folded(findings))
+        unresolved += (
+            replace(finding, object=spec.id)
+            for fields, finding in spec.unknown_values.items()
+            if stated.isdisjoint(fields)
+        )
+        is_resolved = "subnets" in stated or not spec.subnet_candidates
+        result.append(
+            replace(spec, subnet_candidates=()) if is_resolved else _for_nodes(spec, known)
+        )
+    diagnostics.fold(unresolved)
     return result
 
 
