@@ -6,6 +6,7 @@ from bayplan.simulation.cni.pool import PoolRules
 from tests import builders
 from tests.inputs.aws.build import ZONE
 from tests.inputs.network import build as objects
+from tests.rollouts import build as rollouts
 
 PREFIXES = {"ENABLE_PREFIX_DELEGATION": "true"}
 CUSTOM = {"AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG": "true"}
@@ -47,9 +48,7 @@ def running_pods(count, on="n1", **spec):
 
 
 def hpa(target, most):
-    reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": target}
-    spec = {"scaleTargetRef": reference, "minReplicas": 1, "maxReplicas": most}
-    return builders.manifest("HorizontalPodAutoscaler", target, spec=spec)
+    return rollouts.hpa(target, 1, most)
 
 
 def rules(enis=4, slots=14, max_pods=58, *, trunk=False, subnets=("a",), **settings):

@@ -44,3 +44,13 @@ def test_growing_leaves_the_plan_as_it_was():
     reply = bayplan.plan(cluster, only=["fit", "addresses"])
     assert (len(reply.nodes), planned(reply, "web").placed) == (1, 2)
     assert only(reply.subnets).at_maximum.nodes == 3
+
+
+def test_subnets_that_run_dry_alike_share_a_finding_in_a_plan():
+    zones = ("us-west-2a", "us-west-2b")
+    cluster = load(group(count=2, most=20, zones=zones), subnets=["10.0.0.0/25", "10.0.1.0/25"])
+
+    [finding] = bayplan.plan(cluster, only="addresses").findings
+
+    assert finding.parts == bayplan.ips(cluster).findings
+    assert [part.code for part in finding.parts] == ["subnet-exhausted"] * 2

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bayplan.model.instance_types import find_instance_type
 from bayplan.model.network import CniSettings, Network, NodeNetwork, Subnet
 from bayplan.questions.context import PlanContext
-from bayplan.simulation.cni import aws_node as node_agent
+from bayplan.simulation.cni import aws_node
 from bayplan.simulation.cni.aws_node import IpDemand
 from bayplan.simulation.cni.pool import IpPool
 from bayplan.simulation.cni.subnets import Allocation, held_by
@@ -21,11 +21,11 @@ TEMPLATE = load(group()).nodes[0]
 
 
 def node(subnet="a", type="m5a.xlarge", pod_subnet=None, **fields):
-    wiring = NodeNetwork(find_instance_type(type), subnet, pod_subnet, can_trunk=True)
-    return replace(TEMPLATE, network=wiring, **fields)
+    network = NodeNetwork(find_instance_type(type), subnet, pod_subnet, can_trunk=True)
+    return replace(TEMPLATE, network=network, **fields)
 
 
-def book_of(cidr="10.0.0.0/26", **settings):
+def ip_state_of(cidr="10.0.0.0/26", **settings):
     cni = CniSettings(**settings)
     return VpcIpState(Network(cni, cni, subnets=(Subnet("a", cidr=cidr),)), NOTHING)
 
@@ -45,7 +45,7 @@ def in_rotation(before, rules, needs):
     waiting = list(range(len(needs)))
     while waiting:
         row = waiting.pop(0)
-        after = node_agent.step(rules[row], pools[row], needs[row], lambda s: accounts[s].room())
+        after = aws_node.step(rules[row], pools[row], needs[row], lambda s: accounts[s].room())
         if after is not None:
             for pool, sign in ((pools[row], -1), (after, 1)):
                 for name, held in held_by(pool.enis).items():
@@ -94,7 +94,7 @@ def test_settling_in_bulk_equals_taking_turns():
 
 def test_a_refused_pool_grows_once_another_gives_addresses_back():
     nodes = [node(), node()]
-    short = follow(book_of(), nodes, 1, 1)
+    short = follow(ip_state_of(), nodes, 1, 1)
     assert addresses(short) == [30, 15]
     emptied = follow(short, nodes, 0, 1)
     assert addresses(emptied.after_cooldown()) == [15, 30]
@@ -104,14 +104,14 @@ def test_a_refused_pool_grows_once_another_gives_addresses_back():
 def test_a_deleted_node_frees_its_addresses():
     nodes = [node(), node()]
     ip_state = follow(
-        follow(book_of(), nodes, 1, 1), [replace(nodes[0], network=None), nodes[1]], 0, 1
+        follow(ip_state_of(), nodes, 1, 1), [replace(nodes[0], network=None), nodes[1]], 0, 1
     )
     assert (addresses(ip_state), ip_state.accounts["a"].used) == ([30], 30)
 
 
 @pytest.mark.parametrize(("managed", "left"), [(False, 45), (True, 15)])
 def test_a_cordon_freezes_the_enis_unless_ipamd_is_told_to_manage_them(managed, left):
-    busy = follow(book_of(manages_cordoned_nodes=managed), [node()], 20)
+    busy = follow(ip_state_of(manages_cordoned_nodes=managed), [node()], 20)
     assert addresses(follow(busy, [node(unschedulable=True)], 0).after_cooldown()) == [left]
 
 

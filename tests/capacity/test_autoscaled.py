@@ -10,18 +10,16 @@ from bayplan.questions.capacity import extra_replicas, instance_types
 from bayplan.questions.capacity.resizing import SizingGoal
 from bayplan.questions.context import no_progress
 from tests import builders as b
+from tests.karpenter import build
+from tests.karpenter.build import TYPE, rule
 
 CASES = Path(__file__).parents[1] / "cases" / "autoscalers"
-TYPE = "node.kubernetes.io/instance-type"
 ZONES = ["us-east-1a", "us-east-1b", "us-east-1c"]
 WEB = b.deployment("web", 6, cpu="250m", memory="512Mi")
 
 
 def pool(allowed=None, **spec):
-    rules = [{"key": k, "operator": "In", "values": v} for k, v in (allowed or {}).items()]
-    node_class = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
-    template = {"spec": {"requirements": rules, "nodeClassRef": node_class}}
-    return b.manifest("NodePool", "apps", spec={"template": template, **spec})
+    return build.pool(*(rule(key, *values) for key, values in (allowed or {}).items()), **spec)
 
 
 def fixed(instance_type, count=3, **fields):

@@ -10,6 +10,7 @@ from bayplan.questions.capacity import question as sizing
 from bayplan.questions.capacity import search
 from bayplan.questions.capacity.search import SizingRunner
 from tests import builders as b
+from tests.karpenter.build import TYPE, pool, rule
 
 MIRROR = "kubernetes.io/config.mirror"
 
@@ -197,14 +198,10 @@ def test_nodes_without_groups_are_grouped_by_size_and_labels():
 
 
 def test_a_node_pool_grows_by_a_size_that_its_pods_need():
-    node_class = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
-    types = ["m5.large", "m5.4xlarge"]
-    sizes = {"key": "node.kubernetes.io/instance-type", "operator": "In", "values": types}
-    template = {"spec": {"requirements": [sizes], "nodeClassRef": node_class}}
-    labels = {"karpenter.sh/nodepool": "general", "node.kubernetes.io/instance-type": "m5.large"}
-    pool = b.manifest("NodePool", "general", spec={"template": template})
+    general = pool(rule(TYPE, "m5.large", "m5.4xlarge"), name="general")
+    labels = {"karpenter.sh/nodepool": "general", TYPE: "m5.large"}
 
-    reply = reply_for(pool, b.node("n1", 2, labels=labels), b.deployment("web", 2, cpu=10))
+    reply = reply_for(general, b.node("n1", 2, labels=labels), b.deployment("web", 2, cpu=10))
 
     assert (reply.nodes.unplaceable, reply.findings) == (0, ())
     assert "m5.4xlarge" in reply.nodes.groups[0].size

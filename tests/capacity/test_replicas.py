@@ -7,6 +7,8 @@ import pytest
 import bayplan
 from bayplan.questions.capacity import filling
 from tests import builders as b
+from tests.karpenter import build
+from tests.karpenter.build import TYPE, rule
 
 
 def more(*manifests, target="deploy/web", **options):
@@ -74,10 +76,7 @@ def test_a_workload_with_pending_pods_has_room_for_none():
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [
-        ({"subnets": "10.0.0.0/27"}, "subnet"),
-        ({"cni": "MINIMUM_IP_TARGET=6"}, "only 6 pods"),
-    ],
+    [({"subnets": "10.0.0.0/27"}, "subnet"), ({"cni": "MINIMUM_IP_TARGET=6"}, "only 6 pods")],
     ids=["a small subnet", "a capped pool"],
 )
 def test_addresses_stop_it_where_a_plan_first_lacks_one(options, words):
@@ -112,10 +111,7 @@ def test_a_maximum_alone_adds_no_node():
 
 
 def pool(**spec):
-    sizes = {"key": "node.kubernetes.io/instance-type", "operator": "In", "values": ["m5.xlarge"]}
-    node_class = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
-    template = {"spec": {"requirements": [sizes], "nodeClassRef": node_class}}
-    return b.manifest("NodePool", "general", spec={"template": template, **spec})
+    return build.pool(rule(TYPE, "m5.xlarge"), name="general", **spec)
 
 
 def test_a_node_pool_grows_to_its_limits_or_without_end():

@@ -1,35 +1,19 @@
 """A NodePool with running nodes and pods, as a dump shows them."""
 
 from tests import builders as b
+from tests.karpenter import build
+from tests.karpenter.build import CAPACITY_TYPE, TYPE, rule
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 
 def pool(*, capacity="on-demand", template=None, **disruption):
-    requirements = [
-        {
-            "key": "node.kubernetes.io/instance-type",
-            "operator": "In",
-            "values": ["m5.large", "m5.xlarge"],
-        },
-        {"key": "karpenter.sh/capacity-type", "operator": "In", "values": capacity.split()},
-    ]
-    node_class = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
-    spec = {"requirements": requirements, "nodeClassRef": node_class, **(template or {})}
-    return {
-        "apiVersion": "karpenter.sh/v1",
-        "kind": "NodePool",
-        "metadata": {"name": "apps"},
-        "spec": {"template": {"spec": spec}, "disruption": disruption},
-    }
+    rules = rule(TYPE, "m5.large", "m5.xlarge"), rule(CAPACITY_TYPE, *capacity.split())
+    return build.pool(*rules, template=template, disruption=disruption)
 
 
 def node(name, zone="a", *, capacity="on-demand", size="m5.xlarge", annotations=None):
-    labels = {
-        "karpenter.sh/nodepool": "apps",
-        "karpenter.sh/capacity-type": capacity,
-        "node.kubernetes.io/instance-type": size,
-    }
+    labels = {"karpenter.sh/nodepool": "apps", CAPACITY_TYPE: capacity, TYPE: size}
     made = b.node(name, 4, "14Gi", zone=f"us-east-1{zone}", labels=labels)
     made["metadata"]["annotations"] = annotations or {}
     return made

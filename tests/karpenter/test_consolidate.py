@@ -52,10 +52,7 @@ def test_it_goes_on_until_nothing_changes():
     assert any("no NodeClaims" in each for each in reply.assumptions)
 
 
-@pytest.mark.parametrize(
-    ("nodes", "where"),
-    [(("a", "b"), "on one node"), (("a", "a"), None)],
-)
+@pytest.mark.parametrize(("nodes", "where"), [(("a", "b"), "on one node"), (("a", "a"), None)])
 def test_it_warns_only_if_replicas_were_apart_before(nodes, where):
     reply = consolidate(pool(), node("a"), node("b"), *web(*nodes))
 

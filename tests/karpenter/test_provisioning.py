@@ -6,27 +6,17 @@ import pytest
 
 import bayplan
 from tests import builders as b
+from tests.karpenter.build import CAPACITY_TYPE, TYPE, pool, rule
 from tests.replies import codes, planned
 
 CASES = Path(__file__).parent.parent / "cases" / "autoscalers"
-AWS, TYPE = "karpenter.k8s.aws/instance-", "node.kubernetes.io/instance-type"
-CAPACITY_TYPE = "karpenter.sh/capacity-type"
+AWS = "karpenter.k8s.aws/instance-"
 ZONES = ["us-west-2a", "us-west-2b", "us-west-2c"]
 WAITS = [("note", "waits-for-node")]
 WEB = b.deployment("web", 3, cpu="500m", memory="512Mi")
 
 
-def rule(key, *values, operator="In", **fields):
-    return {"key": key, "operator": operator, "values": list(values), **fields}
-
-
 M5, ON_DEMAND = rule(AWS + "family", "m5"), rule(CAPACITY_TYPE, "on-demand")
-
-
-def pool(*rules, name="apps", **spec):
-    reference = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
-    template = {"spec": {"requirements": list(rules), "nodeClassRef": reference}}
-    return b.manifest("NodePool", name, spec={"template": template, **spec})
 
 
 def karpenter(kind, name="default", api="karpenter.sh/v1", **fields):

@@ -10,13 +10,12 @@ import bayplan
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.simulator import Simulator
 from tests import builders as b
+from tests.karpenter.build import CAPACITY_TYPE, TYPE, pool, rule
 from tests.replies import codes, fitting
 from tests.rollouts.build import hpa, live, rolling
 
 CASES = Path(__file__).parents[1] / "cases" / "autoscalers"
 ZONES = [f"eu-west-1{letter}" for letter in "abc"]
-TYPE = "node.kubernetes.io/instance-type"
-CAPACITY_TYPE = "karpenter.sh/capacity-type"
 NO_GAP = rolling(1, 0)
 GROUP = "apps"
 
@@ -30,10 +29,8 @@ def subnets(*lengths):
 
 def karpenter(*requirements, types=("m5.large",), cpus=None, sizes=(), groups=(), kubelet=None):
     """A NodePool with no node yet. An m5.large holds one pod of 1 CPU."""
-    rules = [{"key": k, "operator": op, "values": list(values)} for k, op, *values in requirements]
-    rules += [{"key": TYPE, "operator": "In", "values": list(types)}] if types else []
-    reference = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
-    spec = {"template": {"spec": {"nodeClassRef": reference, "requirements": rules}}}
+    rules = [rule(key, *values, operator=operator) for key, operator, *values in requirements]
+    rules += [rule(TYPE, *types)] if types else []
     node_class = {
         "role": "node",
         "amiSelectorTerms": [{"alias": "al2023@latest"}],
@@ -42,7 +39,7 @@ def karpenter(*requirements, types=("m5.large",), cpus=None, sizes=(), groups=()
     } | ({"kubelet": kubelet} if kubelet else {})
     return [
         b.config(*groups, subnets=subnets(*sizes)),
-        b.manifest("NodePool", GROUP, spec=spec | ({"limits": {"cpu": cpus}} if cpus else {})),
+        pool(*rules, **{"limits": {"cpu": cpus}} if cpus else {}),
         b.manifest("EC2NodeClass", "default", spec=node_class)
         | {"apiVersion": "karpenter.k8s.aws/v1"},
     ]

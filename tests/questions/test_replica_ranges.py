@@ -264,3 +264,15 @@ def test_two_autoscalers_of_one_workload_are_an_idle_rule(second):
     assert (finding.severity, finding.code) == ("warning", "idle-rule")
     assert "It shares deployment/default/web with" in finding.message
     assert not b.plan(*NODES, web, second, only=["rules"]).findings
+
+
+def test_the_total_at_maximum_is_given_once():
+    quota = b.quota({"pods": "3"}, namespace="other")
+    capped = b.deployment("c", 1, namespace="other"), hpa("c", 1, 9)
+    capped[1]["metadata"]["namespace"] = "other"
+
+    findings = fit(*NODES, *two_autoscaled(12), quota, *capped).findings
+
+    assert [len(each.unfolded) for each in findings] == [2, 1]
+    assert ["At maximum" in each.message for each in findings] == [True, False]
+    assert "deployment/default/a and deployment/default/b lack pods" in findings[0].message

@@ -2,6 +2,7 @@
 
 import bayplan
 from tests import builders as b
+from tests.rollouts.build import hpa
 
 AUTO = {"service.kubernetes.io/topology-mode": "Auto"}
 NODES = b.zoned("a1", "b1", "c1")
@@ -25,9 +26,7 @@ def pods_on(*nodes, unready=(), terminating=(), **fields):
 
 
 def autoscaler(low, high):
-    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
-    spec = {"scaleTargetRef": target, "minReplicas": low, "maxReplicas": high}
-    return b.manifest("HorizontalPodAutoscaler", "web", spec=spec)
+    return hpa("web", low, high)
 
 
 def endpoint_slice(*endpoints, version="v1", name="web-1", family="IPv4"):

@@ -8,15 +8,7 @@ import bayplan
 from tests import builders as b
 from tests.cli.command import CASES, run
 from tests.replies import codes
-from tests.traffic.build import (
-    AUTO,
-    NODES,
-    answering,
-    endpoint_slice,
-    pods_on,
-    route,
-    service,
-)
+from tests.traffic.build import AUTO, NODES, answering, endpoint_slice, pods_on, route, service
 
 
 def listed(name, node, hint=None, **fields):

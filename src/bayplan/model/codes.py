@@ -90,8 +90,7 @@ CODES = {
         "Correct or remove it.",
     ),
     "node-pool-skipped": Code(
-        "Karpenter launches no node from a NodePool.",
-        "Correct the field that the finding names.",
+        "Karpenter launches no node from a NodePool.", "Correct the field that the finding names."
     ),
     "placement-limit": Code(
         "EC2 would refuse to launch these instances in their placement group.",

@@ -4,7 +4,7 @@ A finding is one cause, named in the user's terms, with what to change.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Literal, Self
 
@@ -94,6 +94,14 @@ def folded(findings: Iterable[Finding], most: int = 4) -> Finding:
     likewise = f" Likewise {listed(names, most)}." if names else ""
     whole = replace(first, message=first.message + likewise, parts=parts, size=None)
     return whole if others else first
+
+
+def folded_by(findings: Iterable[Finding], cause: Callable[[Finding], Hashable]) -> list[Finding]:
+    """One finding for each cause, in the order in which the causes first appear."""
+    by_cause: dict[Hashable, list[Finding]] = {}
+    for finding in findings:
+        by_cause.setdefault(cause(finding), []).append(finding)
+    return [each[0] if len(each) == 1 else folded(each) for each in by_cause.values()]
 
 
 def parts_of(findings: Iterable[Finding]) -> list[Finding]:

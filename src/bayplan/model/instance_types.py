@@ -65,6 +65,7 @@ def _table() -> tuple[list[str], dict[str, str]]:
     return header.split(","), {line.partition(",")[0]: line for line in lines}
 
 
+@cache
 def find_instance_type(name: str) -> InstanceType | None:
     columns, lines = _table()
     if name not in lines:

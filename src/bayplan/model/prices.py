@@ -54,6 +54,10 @@ class Prices(Value, frozen=True):
                 return self.given[each]
         return self.price_list.hourly.get(offering.instance_type)
 
+    def is_stand_in(self, offering: Offering) -> bool:
+        """Whether `hourly` gives an on-demand price for a spot offering."""
+        return offering.capacity_type == SPOT and offering not in self.given
+
     def of_node(self, node: Node) -> float | None:
         return self.hourly(offering_of(node))
 

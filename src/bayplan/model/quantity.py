@@ -89,6 +89,11 @@ def format_millis(resource: str, millis: int) -> str:
     return min(forms, key=len, default=str(whole))
 
 
+def describe_amount(resource: str, units: int) -> str:
+    """`250m CPU`, `6.8Gi of memory`."""
+    return f"{describe_units(resource, units)} {'CPU' if resource == CPU else f'of {resource}'}"
+
+
 def describe_units(resource: str, units: int) -> str:
     """A rounded form for people to read: `250m`, `3.92`, `6.8Gi`."""
     if resource == CPU:

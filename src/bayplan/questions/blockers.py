@@ -5,12 +5,12 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from bayplan.model.findings import Finding, folded, parts_of
+from bayplan.model.findings import Finding, folded_by, parts_of
 from bayplan.model.pods import DO_NOT_DISRUPT
 from bayplan.model.source import Source
 from bayplan.model.wording import counted, listed
+from bayplan.questions.pending.causes import Cause
 from bayplan.questions.pending.causes.autoscalers import with_refusals
-from bayplan.questions.pending.causes.cause import Cause
 from bayplan.simulation.autoscaling.karpenter.candidates import (
     DisruptionBlocker,
     DisruptionCandidate,
@@ -82,11 +82,7 @@ class BlockedDrift(NamedTuple):
             f for f in parts_of(others) if f.code == "drain-blocked" or f.severity == "error"
         )
         reported = {each.object for each in blocking}
-        by_fix: dict[str | None, list[Finding]] = {}
-        for each in self.held:
-            if each.object not in reported:
-                by_fix.setdefault(each.fix, []).append(each)
-        return list(map(folded, by_fix.values()))
+        return folded_by((f for f in self.held if f.object not in reported), lambda f: f.fix)
 
 
 def blocked_drift(simulator: Simulator, seed: int, names: Collection[str] = ()) -> BlockedDrift:

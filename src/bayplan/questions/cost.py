@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from bayplan.model.nodes import Node
-from bayplan.model.prices import HOURS_A_MONTH, ON_DEMAND, SPOT, Offering, Prices, offering_of
+from bayplan.model.prices import HOURS_A_MONTH, ON_DEMAND, Offering, Prices, offering_of
 from bayplan.model.replies.plan import Cost
 from bayplan.model.wording import counted, listed
 
@@ -41,8 +41,7 @@ def price_assumptions(nodes: Iterable[Node], prices: Prices) -> Iterator[str]:
 
 
 def _spot_as_on_demand(offerings: Iterable[Offering], prices: Prices) -> int:
-    spot = (each for each in offerings if each.capacity_type == SPOT and each not in prices.given)
-    return sum(prices.hourly(each) is not None for each in spot)
+    return sum(prices.is_stand_in(o) and prices.hourly(o) is not None for o in offerings)
 
 
 def _price_source(prices: Prices, from_list: int, priced: int) -> str:

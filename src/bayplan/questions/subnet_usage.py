@@ -7,14 +7,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from bayplan.model.nodes import Node
-from bayplan.model.replies.addresses import (
-    Blocks,
-    SubnetUse,
-)
-from bayplan.simulation.cni.aws_node import (
-    CniNode,
-    holdings,
-)
+from bayplan.model.replies.addresses import Blocks, SubnetUse
+from bayplan.simulation.cni.aws_node import CniNode, holdings
 from bayplan.simulation.cni.pool import IpPool, PoolRules
 from bayplan.simulation.cni.subnets import Allocation
 from bayplan.simulation.cni.vpc import PodsByNode, VpcIpState

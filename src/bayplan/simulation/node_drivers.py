@@ -5,7 +5,7 @@ CSINode reports is left as it is.
 """
 
 import re
-from functools import cache, cached_property
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -152,10 +152,7 @@ class NodeDrivers:
 
 
 def instance_of(node: Node) -> InstanceType | None:
-    return _instance_type(node.labels.get(INSTANCE_TYPE, ""))
-
-
-_instance_type = cache(find_instance_type)
+    return find_instance_type(node.labels.get(INSTANCE_TYPE, ""))
 
 
 def untolerated(template: PodTemplate, node: Node) -> list[Taint]:

@@ -66,12 +66,12 @@ def largest_bursts(forecast: AddressForecast, asked: int | None) -> Iterator[Arr
     }
     for cause, alike in events.items():
         found = (_arrivals(simulator, cause, event) for event in alike)
-        largest = max(found, key=_size, default=None)
+        largest = max(found, key=_pods_moved, default=None)
         if largest and largest.burst.pods:
             yield largest
 
 
-def _size(arrivals: Arrivals) -> int:
+def _pods_moved(arrivals: Arrivals) -> int:
     """Pods that leave count too, since the new ones wait for their addresses to cool."""
     return max(map(sum, arrivals.by_row.values()), default=0)
 

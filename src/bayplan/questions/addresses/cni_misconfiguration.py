@@ -191,10 +191,8 @@ def _limit_of(rules: PoolRules, instance: InstanceType) -> _PoolLimit:
 def _pool_limit_finding(
     limit: _PoolLimit, capped_nodes: list[_CappedNode], forecast: AddressForecast
 ) -> Finding:
-    served, room = (
-        min(each.served for each in capped_nodes),
-        max(each.room for each in capped_nodes),
-    )
+    served = min(each.served for each in capped_nodes)
+    room = max(each.room for each in capped_nodes)
     severity, consequence = _consequence(capped_nodes)
     serves = f"only {counted(served, 'pod')}" if served else "no pods"
     where = _where(limit, [each.node for each in capped_nodes])

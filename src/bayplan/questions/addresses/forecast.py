@@ -10,11 +10,7 @@ from bayplan.model.quantity import PODS
 from bayplan.model.source import Source
 from bayplan.model.wording import counted, listed
 from bayplan.questions.subnet_usage import IpUsage
-from bayplan.simulation.autoscaling.node_groups import (
-    MOST_ADDED_NODES,
-    Limit,
-    ScaleUp,
-)
+from bayplan.simulation.autoscaling.node_groups import MOST_ADDED_NODES, Limit, ScaleUp
 from bayplan.simulation.cni.aws_node import IpDemand, total_held
 from bayplan.simulation.cni.vpc import PodsByNode, VpcIpState
 from bayplan.simulation.replica_ranges import maxima, scale_to

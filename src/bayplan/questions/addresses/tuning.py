@@ -182,12 +182,8 @@ def tune(forecast: AddressForecast, burst: int | None = None) -> Tuning | None:
         return None
     tuner = _Tuner(forecast, burst)
     bursts = tuple(each.burst for each in tuner.arrivals)
-    present, leanest, best = (
-        tuner.trial(network.cni),
-        tuner.trial(with_one_warm_ip(network.cni)),
-        tuner.best(),
-    )
-    if best is None:
+    present, leanest = tuner.trial(network.cni), tuner.trial(with_one_warm_ip(network.cni))
+    if (best := tuner.best()) is None:
         return Tuning(present, None, leanest, None, None, None, bursts=bursts)
     proposed, changes = tuner.trial(best), _changes(network, best)
     kept = {

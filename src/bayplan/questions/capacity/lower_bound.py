@@ -68,7 +68,7 @@ class GroupFeasibility:
                 (k, resizable.simulator.scheduler.cycle(k.probe)) for k in resizable.pod_classes()
             )
             self.demands = [self._demand(kind, cycle) for kind, cycle in cycles]
-            names = {"cpu", "memory", *(name for each in self.demands for name in each.requests)}
+            names = {CPU, MEMORY, *(name for each in self.demands for name in each.requests)}
             self.allocatable: dict[str, Ints] = {
                 name: state.nodes.allocatable(name)[self._rows] for name in names
             }
@@ -101,12 +101,8 @@ class NodeLowerBound:
         *,
         may_grow: bool,
     ) -> None:
-        self._feasibility, self._groups, self._goal, self._may_grow = (
-            feasibility,
-            groups,
-            goal,
-            may_grow,
-        )
+        self._feasibility, self._groups = feasibility, groups
+        self._goal, self._may_grow = goal, may_grow
 
     def bound(self, excused: Mapping[str, int], after_loss: Mapping[str, int]) -> MinimumNodes:
         """`excused` and `after_loss` are the pods, by owner, that need not be placed."""
@@ -161,10 +157,8 @@ class NodeLowerBound:
     def _by_resource(
         self, name: str, demands: list[PodDemand], among: Mask, use: float | None
     ) -> Iterator[int]:
-        allocatable, taken = (
-            self._feasibility.allocatable[name][among],
-            self._feasibility.taken[name][among],
-        )
+        allocatable = self._feasibility.allocatable[name][among]
+        taken = self._feasibility.taken[name][among]
         is_new = self._feasibility.is_new[among]
         by_size: Counter[int] = Counter()
         for each in demands:

@@ -1,7 +1,6 @@
 """What Karpenter makes of a NodePool. A pool allows thousands of templates, so it is asked."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -90,7 +89,6 @@ def type_of(node: Node) -> str:
     return node.labels.get(INSTANCE_TYPE, "")
 
 
-@cache
 def is_current(instance_type: str) -> bool:
     """The types from before Nitro count as previous generations, and so does the first Graviton."""
     instance = find_instance_type(instance_type)

@@ -69,19 +69,11 @@ def more_replicas(context: PlanContext, target: Target) -> Capacity:
         *context.assumptions(),
         *_replica_assumptions(context, controller, count, answer),
     )
-    return Capacity(
-        **common_fields(context.state, findings, assumptions),
-        replicas=answer,
-    )
+    return Capacity(**common_fields(context.state, findings, assumptions), replicas=answer)
 
 
 def fewest_nodes(
-    cluster: Cluster,
-    goal: SizingGoal,
-    seed: int,
-    runs: int,
-    progress: Progress,
-    retype: Retype,
+    cluster: Cluster, goal: SizingGoal, seed: int, runs: int, progress: Progress, retype: Retype
 ) -> Capacity:
     """It also looks for a cheaper instance type for each group."""
     resizable = ResizableCluster(cluster, seed)
@@ -145,8 +137,7 @@ def fewest_nodes(
         )
     assumed += price_assumptions(either, cluster.prices)
     return Capacity(
-        **common_fields(resizable.state, findings, (*cluster.assumptions, *assumed)),
-        nodes=answer,
+        **common_fields(resizable.state, findings, (*cluster.assumptions, *assumed)), nodes=answer
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, get_args
 
 from bayplan.model.names import CAPACITY_TYPE
 from bayplan.model.nodes import Node
-from bayplan.model.prices import SPOT, Prices, offering_of
+from bayplan.model.prices import SPOT, offering_of
 from bayplan.model.replies.consolidate import BlockedNode, ConsolidationStep, PricedNode
 from bayplan.questions.blockers import BlockerCause, describe_blocker
 from bayplan.questions.context import PlanContext
@@ -176,7 +176,11 @@ class Consolidator:
         return saving and round(saving / len(command.candidates), 6)
 
     def _priced(self, nodes: Iterable[Node]) -> tuple[PricedNode, ...]:
-        return tuple(_priced(node, self._prices) for node in nodes)
+        prices, offerings = self._prices, ((node, offering_of(node)) for node in nodes)
+        return tuple(
+            PricedNode(node.name, node.group, *each, prices.hourly(each), prices.is_stand_in(each))
+            for node, each in offerings
+        )
 
 
 def _reason_to_disrupt(candidate: DisruptionCandidate) -> DisruptionReason:
@@ -187,12 +191,6 @@ def _reason_to_disrupt(candidate: DisruptionCandidate) -> DisruptionReason:
 
 def _could_go(verdict: _Verdict) -> bool:
     return isinstance(verdict, DisruptionCommand)
-
-
-def _priced(node: Node, prices: Prices) -> PricedNode:
-    offering = offering_of(node)
-    stand_in = offering.capacity_type == SPOT and offering not in prices.given
-    return PricedNode(node.name, node.group, *offering, prices.hourly(offering), stand_in)
 
 
 def _listed_price(nodes: Iterable[PricedNode]) -> float:

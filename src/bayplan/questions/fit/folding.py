@@ -1,16 +1,16 @@
 """One cause gives one finding, with that of each workload as a part."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from bayplan.model.findings import Finding
-from bayplan.model.quantity import CPU, PODS, describe_units
+from bayplan.model.quantity import PODS, describe_amount, describe_units
 from bayplan.model.wording import capitalized, counted, listed
 from bayplan.questions.context import PlanContext
 from bayplan.questions.pending.causes import Cause, cause_of_forbidden
+from bayplan.questions.pending.findings import who_can_add
 from bayplan.questions.pending.workloads import WorkloadStatus
 from bayplan.simulation.state.cluster_state import ClusterState
 
@@ -107,17 +107,10 @@ def _pending(parts: list[Finding], statuses: list[WorkloadStatus], why: str) -> 
 
 
 def _waiting(parts: list[Finding], context: PlanContext) -> str:
-    statuses = [context.workloads[part.object] for part in parts]
-    rows = {row for status in statuses for row in status.launched}
-    names = {context.state.nodes[row].group for row in rows}
-    groups: defaultdict[str, list[str]] = defaultdict(list)
-    for group in context.cluster.node_groups:
-        if group.name in names:
-            groups[str(group.autoscaler)].append(group.name)
+    rows = {row for part in parts for row in context.workloads[part.object].launched}
     return (
-        f"{_size(parts):,} pods of {len(parts):,} workloads "
-        f"wait for {counted(len(rows), 'node')}, which "
-        f"{' and '.join(f'{by} can add to {listed(each)}' for by, each in groups.items())}."
+        f"{_size(parts):,} pods of {len(parts):,} workloads wait for "
+        f"{counted(len(rows), 'node')}, which {who_can_add(rows, context.state)}."
     )
 
 
@@ -150,17 +143,13 @@ def _shortfall(
         some = "" if at_limit == len(rows) else f"{at_limit:,} of "
         text = f"{some}{nodes} {'is at its' if at_limit == 1 else 'are at their'} limit on pods."
         return capitalized(text)
-    asked = describe_units(resource, sum(_requests(resource, statuses)))
+    asked = sum(
+        (len(each.pending) + each.held_back) * each.pending[0].admitted.requests.get(resource, 0)
+        for each in statuses
+    )
     free = describe_units(resource, int(left.sum())) if left.any() else "none"
-    text = f"Together they ask for {asked} {'CPU' if resource == CPU else f'of {resource}'}"
+    text = f"Together they ask for {describe_amount(resource, asked)}"
     text += f", and {nodes} {'has' if one else 'have'} {free} left"
     if np.count_nonzero(left) > 1:
         text += f", at most {describe_units(resource, int(left.max()))} on one"
     return f"{text}."
-
-
-def _requests(resource: str, statuses: list[WorkloadStatus]) -> Iterator[int]:
-    for each in statuses:
-        yield (len(each.pending) + each.held_back) * each.pending[0].admitted.requests.get(
-            resource, 0
-        )

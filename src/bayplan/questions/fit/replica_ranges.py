@@ -1,11 +1,12 @@
 """Whether there is room and quota for every HPA's maximum at the same time."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
 from bayplan.model.cluster import Cluster
-from bayplan.model.findings import Finding, folded
+from bayplan.model.findings import Finding
+from bayplan.model.wording import listed
 from bayplan.questions.context import PlanContext
 from bayplan.questions.pending.reason import why_not_replaced
 from bayplan.simulation.controllers import CONTROLLERS
@@ -14,13 +15,15 @@ from bayplan.simulation.disruption import settled, without_live_node
 from bayplan.simulation.replica_ranges import maxima, scale_to
 from bayplan.simulation.simulator import Simulator
 
+_NO_ROOM = ("The nodes have no room for them.", None)
+
 
 def short_at_maximum(context: PlanContext) -> list[Finding]:
     """One finding for each cause. A workload that is short already has its own, and stays put."""
     simulator = context.simulator
     if not maxima(simulator) or context.cluster.lacks_nodes:
         return []
-    by_cause: dict[Hashable, list[Finding]] = {}
+    by_cause: dict[tuple[str, str | None], list[Finding]] = {}
     with settled(simulator, context.seed):
         whole = {each for each in simulator.controllers if each.is_settled}
         wanted = {each: count for each, count in maxima(simulator).items() if each in whole}
@@ -29,7 +32,7 @@ def short_at_maximum(context: PlanContext) -> list[Finding]:
                 for cause, finding in _short(simulator, each, wanted):
                     by_cause.setdefault(cause, []).append(finding)
         placed = sum(map(_placed, wanted))
-    findings = [folded(parts, most=3) for parts in by_cause.values()]
+    findings = [_summed(parts, why) for (why, _), parts in by_cause.items()]
     if len(wanted) > 1 and findings:
         total = (
             f" At maximum, {len(wanted):,} autoscaled workloads would have "
@@ -52,7 +55,7 @@ def _placed(controller: Controller) -> int:
 
 def _short(
     simulator: Simulator, controller: Controller, wanted: Mapping[Controller, int]
-) -> Iterator[tuple[Hashable, Finding]]:
+) -> Iterator[tuple[tuple[str, str | None], Finding]]:
     if controller.is_settled or (reason := why_not_replaced(simulator, controller)).bypass:
         return
     placed, count = _placed(controller), wanted.get(controller, controller.wanted)
@@ -65,4 +68,12 @@ def _short(
     finding = Finding.at(
         source, "warning", "pending", controller.id, f"{text} {cause.text}", cause.fix
     )
-    yield "room" if reason.lacks_room else cause.key, finding.sized(count - placed)
+    yield _NO_ROOM if reason.lacks_room else cause.key, finding.sized(count - placed)
+
+
+def _summed(parts: list[Finding], why: str) -> Finding:
+    if len(parts) == 1:
+        return parts[0]
+    names = listed((each.object for each in parts), most=3)
+    text = f"With every autoscaler at its maximum, {names} lack pods. {why}"
+    return replace(parts[0], message=text, parts=tuple(parts), size=None)

@@ -1,12 +1,13 @@
 """The findings of one workload whose pods are Pending or never created."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from bayplan.model.findings import Finding, Severity
 from bayplan.model.wording import listed
 from bayplan.questions.pending.causes import cause_of_forbidden
 from bayplan.questions.pending.workloads import WorkloadStatus
 from bayplan.simulation.admission.policies import Forbidden
+from bayplan.simulation.state.cluster_state import ClusterState
 
 
 def findings_of(status: WorkloadStatus) -> Iterator[Finding]:
@@ -97,14 +98,22 @@ def _behind_unready_pod(status: WorkloadStatus) -> Iterator[Finding]:
 
 def _waits_for_node(status: WorkloadStatus) -> Finding:
     state, workload = status.controller.state, status.controller.workload
-    names = dict.fromkeys(state.nodes[row].group for row in sorted(status.launched))
-    groups = [group for group in state.cluster.node_groups if group.name in names]
     text = f"{_share(status.waiting_for_node, status, 'waits', 'wait')} for a node"
-    text += f", which {groups[0].autoscaler} can add to {listed(g.name for g in groups)}."
+    text += f", which {who_can_add(status.launched, state)}."
     if status.reason_to_launch and status.placed > status.waiting_for_node:
         text += f" {status.reason_to_launch.cause.text}"
     finding = Finding.at(workload.source, "note", "waits-for-node", workload.id, text)
     return finding.sized(status.waiting_for_node)
+
+
+def who_can_add(rows: Iterable[int], state: ClusterState) -> str:
+    """`Karpenter can add to apps`, for the launched nodes of these rows."""
+    names = {state.nodes[row].group for row in rows}
+    groups: dict[str, list[str]] = {}
+    for group in state.cluster.node_groups:
+        if group.name in names:
+            groups.setdefault(str(group.autoscaler), []).append(group.name)
+    return " and ".join(f"{by} can add to {listed(each)}" for by, each in groups.items())
 
 
 def refusal_code(forbidden: Forbidden) -> str:

@@ -1,7 +1,5 @@
 """The one answer to "why is it Pending?": admission, a bypass of the scheduler, or its filters."""
 
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from bayplan.questions.pending.causes import (
@@ -12,8 +10,8 @@ from bayplan.questions.pending.causes import (
     with_origin,
 )
 from bayplan.questions.pending.causes.autoscalers import with_refusals
+from bayplan.questions.pending.causes.cause import passes_all_but
 from bayplan.simulation.admission.policies import Forbidden
-from bayplan.simulation.arrays import ALL_ROWS
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.controllers.stateful_set import StatefulSetController
 from bayplan.simulation.scheduler.fit_error import FitError
@@ -55,9 +53,7 @@ class PendingReason(NamedTuple):
         """Some node passes every check but that for room."""
         if self.failure is None or self.failure.cycle.refusal:
             return False
-        cycle = self.failure.cycle
-        others = (c.failing(ALL_ROWS) for c in cycle.checks if not isinstance(c, ResourceFitCheck))
-        return not reduce(or_, others, ~cycle.incoming.nodes.exists).all()
+        return passes_all_but(self.failure, ResourceFitCheck)
 
     @property
     def is_unmodelled(self) -> bool:

@@ -1,6 +1,6 @@
 """Rules that the API server accepts and that then do nothing.
 
-These are spread, affinity and node selectors, and budgets, Services and HPAs that select nothing.
+These are spread, affinity and node selectors, and budgets and Services that select nothing.
 An idle hard rule is a warning, since someone relies on it. A preferred one is a note.
 """
 
@@ -16,7 +16,7 @@ from bayplan.model.nodes import Node, NodeGroup
 from bayplan.model.pods import PodAffinityTerm, PodTemplate, SpreadConstraint
 from bayplan.model.prices import ON_DEMAND, SPOT
 from bayplan.model.selectors import LabelSelector, NodeSelectorTerm
-from bayplan.model.wording import listed, nearest, nearest_label_key
+from bayplan.model.wording import listed, nearest_label_key
 from bayplan.model.workloads import PodDisruptionBudget, Service, Workload
 from bayplan.questions.context import PlanContext
 from bayplan.questions.pending.causes.cause import nearest_key, no_node_has
@@ -27,7 +27,6 @@ from bayplan.simulation.autoscaling.karpenter.requirements import (
     one_of,
     requirements_of,
 )
-from bayplan.simulation.controllers import CONTROLLERS
 from bayplan.simulation.controllers.labels import (
     POD_INDEX,
     POD_NAME,
@@ -71,7 +70,7 @@ class RuleTargets:
             self._add(workload, None)
         gaps = {f.object for f in self.cluster.findings if f.code == NOT_MODELLED}
         gaps -= {workload.id for workload in self.cluster.unplanned_workloads}
-        self.partial_namespaces = {id.split("/")[1] for id in gaps if id.count("/") == 2}
+        self._partial_namespaces = {id.split("/")[1] for id in gaps if id.count("/") == 2}
         """Namespaces with pods whose labels the input does not show."""
         growing = (group for group in self.cluster.node_groups if group.autoscaler)
         self._future_nodes = [template for group in growing for template in group.templates]
@@ -107,6 +106,11 @@ class RuleTargets:
     def any_pod_in(self, pods: PodSet) -> bool:
         indexes = (self.context.state.pod_counts.templates, self._without_pods)
         return any(next(index.within(pods), None) for index in indexes)
+
+    def shows_all_pods(self, namespace: str) -> bool:
+        """False if the input has no pods in the namespace, or is known to lack some."""
+        has_pods = self.any_pod_in(PodSet(frozenset([namespace]), LabelSelector()))
+        return has_pods and namespace not in self._partial_namespaces
 
     def no_node_has(self, key: str) -> bool:
         """False where there are no nodes to tell by, or the key itself is invalid."""
@@ -170,7 +174,7 @@ def _open_labels(group: NodeGroup) -> dict[str, ValueSet]:
     }
 
 
-def idle(workload: Workload, rule: str, name: str, hard: bool, problem: _Problem) -> Finding:
+def _idle(workload: Workload, rule: str, name: str, hard: bool, problem: _Problem) -> Finding:
     return Finding.at(
         workload.source_of(rule),
         "warning" if hard else "note",
@@ -187,7 +191,7 @@ def idle_spread(targets: RuleTargets) -> Iterator[Finding]:
             name = f"spread over {constraint.topology_key}"
             rule = f"topologySpreadConstraints[{index}]"
             for problem in _spread_problems(targets, workload, admitted, constraint):
-                yield idle(workload, rule, name, constraint.hard, problem)
+                yield _idle(workload, rule, name, constraint.hard, problem)
 
 
 def idle_pod_affinity(targets: RuleTargets) -> Iterator[Finding]:
@@ -204,7 +208,7 @@ def idle_pod_affinity(targets: RuleTargets) -> Iterator[Finding]:
                     rule = f"affinity.{field}.{_LISTS[hard]}[{index}]"
                     name = term.kind if hard else f"preferred {term.kind}"
                     for problem in _term_problems(targets, workload, admitted, as_written, term):
-                        yield idle(workload, rule, name, hard, problem)
+                        yield _idle(workload, rule, name, hard, problem)
 
 
 def unmet_labels(targets: RuleTargets) -> Iterator[Finding]:
@@ -228,7 +232,7 @@ def unmet_labels(targets: RuleTargets) -> Iterator[Finding]:
             why, fix = no_node_has(key, targets.nodes)
             name = "node affinity" if rule == _AFFINITY else rule
             is_serious = workload.kind != "DaemonSet" or bool(nearest_key(key, targets.nodes))
-            yield idle(workload, rule, name, is_serious, (f"selects no node: {why}", fix))
+            yield _idle(workload, rule, name, is_serious, (f"selects no node: {why}", fix))
 
 
 def untolerated_daemon_sets(targets: RuleTargets) -> Iterator[Finding]:
@@ -258,7 +262,7 @@ def idle_preferences(targets: RuleTargets) -> Iterator[Finding]:
             if key := next(absent, None):
                 why, fix = no_node_has(key, targets.nodes)
             problem = (f"does nothing: {why}", fix)
-            yield idle(workload, _AFFINITY, "preferred node affinity", False, problem)
+            yield _idle(workload, _AFFINITY, "preferred node affinity", False, problem)
 
 
 def idle_budgets(targets: RuleTargets) -> Iterator[Finding]:
@@ -277,36 +281,6 @@ def idle_services(targets: RuleTargets) -> Iterator[Finding]:
         if _selects_nothing(targets, service, selector):
             text = f"It selects no pods: none matches {selector}."
             yield Finding.at(service.source, "note", "idle-rule", service.id, text, _CORRECT_IT)
-
-
-def idle_autoscalers(targets: RuleTargets) -> Iterator[Finding]:
-    ids = {workload.id for workload, _ in targets.workloads}
-    kinds = {kind.lower() for kind in CONTROLLERS}
-    for hpa in targets.cluster.hpas:
-        kind, _, name = hpa.target.split("/", 2)
-        if hpa.target in ids:
-            continue
-        if kind not in kinds or not _shows_all_pods(targets, hpa.namespace):
-            targets.unchecked[hpa.id] = "its target is not in the input"
-            continue
-        neighbours = {w.name: w.id for w, _ in targets.workloads if w.namespace == hpa.namespace}
-        near = neighbours.get(name) or neighbours.get(nearest(name, neighbours) or "")
-        fix = f"Did you mean {near}?" if near else "Correct scaleTargetRef, or add the workload."
-        text = f"It scales nothing: {hpa.target} is not in the input."
-        yield Finding.at(hpa.source, "warning", "idle-rule", hpa.id, text, fix)
-
-
-def rival_autoscalers(targets: RuleTargets) -> Iterator[Finding]:
-    """The HPA controller stops at AmbiguousSelector, and KEDA's webhook refuses to be second."""
-    first_of: dict[str, str] = {}
-    for hpa in targets.cluster.hpas:
-        if (first := first_of.setdefault(hpa.target, hpa.id)) != hpa.id:
-            text = (
-                f"It shares {hpa.target} with {first}. Kubernetes follows no metric for pods "
-                "that two autoscalers select, and KEDA's webhook refuses such a ScaledObject."
-            )
-            fix = "Keep one of them, with the metrics of both."
-            yield Finding.at(hpa.source, "warning", "idle-rule", hpa.id, text, fix)
 
 
 def _spread_problems(
@@ -403,12 +377,6 @@ def _required_keys(template: PodTemplate) -> Iterator[tuple[str, str]]:
         yield from ((_AFFINITY, each.key) for each in term.expressions if not each.allows(None))
 
 
-def _shows_all_pods(targets: RuleTargets, namespace: str) -> bool:
-    """False if the input has no pods in the namespace, or is known to lack some."""
-    has_pods = targets.any_pod_in(PodSet(frozenset([namespace]), LabelSelector()))
-    return has_pods and namespace not in targets.partial_namespaces
-
-
 def _selects_nothing(
     targets: RuleTargets, owner: Service | PodDisruptionBudget, selector: LabelSelector | None
 ) -> bool:
@@ -418,7 +386,7 @@ def _selects_nothing(
         selector = LabelSelector(tuple(kept))
     if targets.any_pod_in(PodSet(frozenset([owner.namespace]), selector)):
         return False
-    if not _shows_all_pods(targets, owner.namespace):
+    if not targets.shows_all_pods(owner.namespace):
         targets.unchecked[owner.id] = "the pods of its namespace are not in the input"
         return False
     return True

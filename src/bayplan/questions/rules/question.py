@@ -11,9 +11,8 @@ from bayplan.model.selectors import Requirement
 from bayplan.model.wording import counted, listed
 from bayplan.questions.context import PlanContext, QuestionResult, status_of
 from bayplan.questions.pending.workloads import WorkloadStatus
-from bayplan.questions.rules import idle_rules
+from bayplan.questions.rules import hpas, idle_rules
 from bayplan.questions.rules.folding import by_message
-from bayplan.questions.rules.hpa_metrics import unreadable_metrics
 from bayplan.questions.rules.idle_rules import RuleTargets
 from bayplan.simulation.arrays import Mask
 from bayplan.simulation.scheduler.plugins.node_affinity import selected
@@ -79,9 +78,9 @@ CHECKS: tuple[Callable[[RuleTargets], Iterable[Finding]], ...] = (
     idle_rules.idle_preferences,
     idle_rules.idle_budgets,
     idle_rules.idle_services,
-    idle_rules.idle_autoscalers,
-    idle_rules.rival_autoscalers,
-    unreadable_metrics,
+    hpas.without_target,
+    hpas.sharing_a_target,
+    hpas.unreadable_metrics,
     missing_units,
     unpinned_systems,
 )

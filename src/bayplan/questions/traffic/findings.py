@@ -48,7 +48,7 @@ def findings_of(*all_calls: Calls) -> Iterator[Finding]:
         yield from sorted(found, key=lambda each: each.severity == "note")[:1]
 
 
-def settles(planned: PlannedService, scenario: RoutingScenario) -> bool:
+def is_conclusive(planned: PlannedService, scenario: RoutingScenario) -> bool:
     """Whether no later scenario could add a finding. Hints alone never drop a call."""
     if planned.policy.local or planned.policy.topology_keys:
         return False
@@ -196,9 +196,7 @@ def _hot(planned: PlannedService, scenario: RoutingScenario) -> Finding | None:
 
 
 def _why_hot(planned: PlannedService, routing: ServiceRouting, is_best: bool) -> tuple[str, str]:
-    by_zone = listed(
-        f"{n} in {zone}" for zone, n in sorted(routing.by_zone(routing.proxy.ready).items())
-    )
+    by_zone = routing.ready_in_words()
     cause = f"Its endpoints are {by_zone}, and {routing.traffic.mode} does not even that out."
     by_node = routing.policy.local or any(tier.key != ZONE for tier in routing.proxy.tiers)
     domains = "nodes" if by_node else "zones"

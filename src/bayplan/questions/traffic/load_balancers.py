@@ -49,7 +49,7 @@ def why_uneven(planned: PlannedService, routing: ServiceRouting) -> tuple[str, s
     causes, fixes = [], []
     by_zone = routing.by_zone(routing.proxy.ready)
     if planned.splits_by_zone and len(set(by_zone.values())) > 1:
-        pods = listed(f"{count} in {zone}" for zone, count in sorted(by_zone.items()))
+        pods = routing.ready_in_words()
         causes.append(f"The NLB gives each zone an equal share, and its endpoints are {pods}.")
         fixes.append(
             f"Spread its pods evenly over zones, or set {CROSS_ZONE}=true in the annotation "

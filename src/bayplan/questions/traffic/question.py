@@ -20,7 +20,14 @@ from bayplan.questions.context import PlanContext, QuestionResult, status_of, wi
 from bayplan.questions.limits import Budget
 from bayplan.questions.replies import common_fields, fold_repeats
 from bayplan.questions.traffic import hints, load_balancers, modes
-from bayplan.questions.traffic.findings import DROPPED, HOT, HOT_ABOVE, Calls, findings_of, settles
+from bayplan.questions.traffic.findings import (
+    DROPPED,
+    HOT,
+    HOT_ABOVE,
+    Calls,
+    findings_of,
+    is_conclusive,
+)
 from bayplan.questions.traffic.routing import Clients, ServiceRouting
 from bayplan.questions.traffic.scenarios import (
     AFTER_AN_UPDATE,
@@ -249,8 +256,8 @@ def _without_endpoints(planned: PlannedService) -> dict[str, str]:
         return {}
     if not service.selector:
         return {service.id: "no selector and no EndpointSlice"}
-    is_off = planned.owners and not any(each.wanted for each in planned.owners)
-    return {} if is_off and not (hpa and hpa.is_active_at(0)) else {service.id: "no endpoints"}
+    is_off = planned.is_scaled_to_zero and not (hpa and hpa.is_active_at(0))
+    return {} if is_off else {service.id: "no endpoints"}
 
 
 def _from_its_load_balancer(
@@ -270,11 +277,14 @@ def _from_its_load_balancer(
 def _plan_calls(planned: PlannedService, budget: Budget, unchecked: dict[str, str]) -> Calls:
     """Only some modes depend on where the pods are, and so on updates and changes of scale."""
     policy, owner = planned.policy, planned.main_owner
-    now = Calls(planned, planned.now(_clients(planned, None)[0]), ())
+    clients = load_balancers.entry_nodes(
+        planned, policy, planned.endpoints, planned.index.all_nodes
+    )
+    now = Calls(planned, planned.now(clients), ())
     depends = policy.local or policy.topology_keys or policy.distribution
     if not depends or owner is None or owner.workload.kind == "DaemonSet":
         return now
-    if settles(planned, RoutingScenario("", now.now)):
+    if is_conclusive(planned, RoutingScenario("", now.now)):
         return now
     low, high = hints.autoscaled_range(planned) or (0, 0)
     scaled = min(high, planned.context.simulator.most_pods())
@@ -290,7 +300,7 @@ def _plan_calls(planned: PlannedService, budget: Budget, unchecked: dict[str, st
     if update_for(owner) and not later:
         unchecked[planned.service.id] = "no update finishes"
     scales = scenarios.across_range(low, high)
-    while not (later and settles(planned, later[-1])) and (scenario := next(scales, None)):
+    while not (later and is_conclusive(planned, later[-1])) and (scenario := next(scales, None)):
         later.append(scenario)
     return now._replace(later=later)
 
@@ -354,7 +364,7 @@ def _findings(
     elif service.selector and service.type != "ExternalName" and not planned.endpoints:
         if not planned.templates:
             fix = "Correct the selector, or add the workload."
-        elif planned.owners and not any(each.wanted for each in planned.owners):
+        elif planned.is_scaled_to_zero:
             fix = "Scale the workload up before the Service is called."
         else:
             fix = "`bayplan plan` says why."

@@ -10,6 +10,7 @@ from bayplan.model.names import HOSTNAME, LEGACY_ZONE, REGION, ZONE
 from bayplan.model.nodes import Node
 from bayplan.model.replies.traffic import NO_ZONE, ServiceTraffic
 from bayplan.model.routing import Endpoint, ServicePort
+from bayplan.model.wording import listed
 from bayplan.model.workloads import Service
 from bayplan.simulation.routing.endpoint_slices import HintedEndpoints, ZoneShares
 from bayplan.simulation.routing.kube_proxy import NODE_NAME, Choice, KubeProxy
@@ -113,6 +114,10 @@ class ServiceRouting:
 
     def by_zone(self, endpoints: Sequence[Endpoint]) -> Counter[str]:
         return Counter([each.zone or self.zone_of(each) or NO_ZONE for each in endpoints])
+
+    def ready_in_words(self) -> str:
+        """`2 in us-east-1a and 1 in us-east-1b`."""
+        return listed(f"{n} in {z}" for z, n in sorted(self.by_zone(self.proxy.ready).items()))
 
     @cached_property
     def load(self) -> dict[str, float]:

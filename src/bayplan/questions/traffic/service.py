@@ -107,6 +107,10 @@ class PlannedService:
         return next(scaled, None) or next(iter(self.owners), None)
 
     @property
+    def is_scaled_to_zero(self) -> bool:
+        return bool(self.owners) and not any(each.wanted for each in self.owners)
+
+    @property
     def autoscaler(self) -> HorizontalPodAutoscaler | None:
         return self.index.autoscalers.get(self.main_owner.id) if self.main_owner else None
 
@@ -178,6 +182,6 @@ class PlannedService:
             return "It has no selector, and the input holds no EndpointSlice with its endpoints."
         if not self.templates:
             return f"It selects no pods: none matches {LabelSelector.of(self.service.selector)}."
-        if self.owners and not any(each.wanted for each in self.owners):
+        if self.is_scaled_to_zero:
             return "It has no endpoints: what it selects runs no pods."
         return "It has no endpoints: none of the pods that it selects is on a node."

@@ -1,4 +1,4 @@
-"""Which rollouts can take each other's room, and a proof by volume that one has enough anyway.
+"""Which rollouts can take each other's room, and a proof from sums that one has enough anyway.
 
 A rollout is stuck only when everything is at rest, so terminating pods do not count. With the
 pods that can go removed, shutting a pod out means filling every node that is open to it. If that
@@ -49,7 +49,8 @@ from bayplan.simulation.state.pods import (
 )
 
 _MOST_COMPARISONS = 100_000
-_BEYOND_ALL = 2.0**16
+_UNFILLABLE = 2.0**16
+"""What it takes to fill a node that no sum of the pods' requests can fill."""
 
 _QuotaEntry = tuple[ResourceQuota, str]
 
@@ -171,6 +172,7 @@ class Contention:
         return any(used[quota][name] + n > quota.hard[name] for (quota, name), n in wanted.items())
 
     def _verdict(self, own: Contender, counts: dict[Contender, int], *, launch: bool) -> Finishes:
+        """Whether `own`'s next pod finds a node while each rollout holds its count of pods."""
         state, start = self._state, own.start
         if not isinstance(own.controller.admitted, AdmittedTemplate):
             return "never" if start.wanted_new > len(start.new) else "unknown"
@@ -189,19 +191,19 @@ class Contention:
                 return "unknown"
             alike = {(pod.admitted, pod.claims, pod.only_node): pod for pod in pods}
             rooms = [
-                _Room(self._simulator.scheduler.cycle(p), own, counts, self._overfull)
+                _RoomForPod(self._simulator.scheduler.cycle(p), own, counts, self._overfull)
                 for p in alike.values()
             ]
             if any(room.is_too_small for room in rooms):
                 return "never"
-            gaps = [room.gaps() for room in rooms]
+            needing = [room.pods_needing_a_node() for room in rooms]
             if not in_quota:
                 return "unknown"
-            if all(each == [] for each in gaps):
+            if all(each == [] for each in needing):
                 return "always"
-            if not launch or any(each is None for each in gaps):
+            if not launch or any(each is None for each in needing):
                 return "unknown"
-            lacking = [pod for each in gaps for pod in each or ()]
+            lacking = [pod for each in needing for pod in each or ()]
             return "always" if self._can_launch_for(lacking) else "unknown"
 
     def _can_launch_for(self, pods: Sequence[SimPod]) -> bool:
@@ -229,7 +231,7 @@ class Contention:
         return self._simulator.launched_by(launch)
 
 
-class _Room:
+class _RoomForPod:
     """What is open to one pod, in a cluster without the pods that can go."""
 
     def __init__(
@@ -239,19 +241,20 @@ class _Room:
         self._overfull = overfull
         self._pod, self._state = cycle.incoming.pod, cycle.incoming.state
         self._open = cycle.passes_local_checks()
-        self._moving: dict[Check, int] = {}
+        self._changing: dict[Check, int] = {}
         """The checks that count pods which can come, and how many."""
         for check in cycle.domain_checks:
             if isinstance(own.start, DaemonSetUpdate) and spares_daemons(check):
                 continue
             counted = [n for each, n in counts.items() if each.is_counted_by(check)]
             if counted:
-                self._moving[check] = sum(counted)
+                self._changing[check] = sum(counted)
             if not counted or isinstance(check, AntiAffinityCheck):
                 self._open &= ~check.failing(ALL_ROWS)
 
-    @property
+    @cached_property
     def _daemon_nodes(self) -> Mask | None:
+        """The nodes on which a DaemonSet has still to start a new pod. None for other kinds."""
         start = self._start
         if not isinstance(start, DaemonSetUpdate) or self._pod.only_node:
             return None
@@ -268,33 +271,40 @@ class _Room:
         lacking = start.wanted_new - sum(pod.row != UNPLACED for pod in start.new)
         return int(self._cycle.room(self._open.nonzero()[0], max(lacking, 1)).sum()) < lacking
 
-    def gaps(self) -> list[SimPod] | None:
-        """The pod, tied to each domain that can be filled. None if a new node may not help."""
-        if not self._is_understood():
+    def pods_needing_a_node(self) -> list[SimPod] | None:
+        """Empty if room is certain. Otherwise the pod, once for each domain that other pods can
+        fill. None if even a new node may not help.
+        """
+        if not self._is_provable():
             return None
-        need, weight = self._volumes()
+        to_fill, arriving = self._requests_to_fill()
         if (nodes := self._daemon_nodes) is not None:
-            is_alone = not any(self._moving.values()) and not self._port_holders()
-            return [] if is_alone and (need[nodes] > weight).all() else None
-        if self._left(need, None) > weight:
+            is_alone = not any(self._changing.values()) and not self._port_holders()
+            return [] if is_alone and (to_fill[nodes] > arriving).all() else None
+        if self._left_to_fill(to_fill, None) > arriving:
             return []
-        spreads = [c for c in self._moving if isinstance(c, MaxSkewCheck) and not c.too_few_domains]
+        spreads = [
+            c for c in self._changing if isinstance(c, MaxSkewCheck) and not c.too_few_domains
+        ]
         for spread in spreads:
             # Whichever domain is the emptiest, the rule leaves that one open.
             codes, domains = spread.counter.codes, spread.domains_in_play.tolist()
-            short = [d for d in domains if self._left(need * (codes == d), spread) <= weight]
+            short = [
+                d for d in domains if self._left_to_fill(to_fill * (codes == d), spread) <= arriving
+            ]
             if not short:
                 return []
-        wide = [c for c in self._moving if not c.counters[0].domains.one_node_each]
+        wide = [c for c in self._changing if not c.counters[0].domains.one_node_each]
         if not wide:
             return [self._pod]
         if len(wide) > 1 or wide[0] not in spreads:
             return None
         return list(self._in_each_domain(spreads[spreads.index(wide[0])]))
 
-    def _is_understood(self) -> bool:
+    def _is_provable(self) -> bool:
+        """Only room, anti-affinity and spread may stand between the pod and a node."""
         kinds = (AntiAffinityCheck, MaxSkewCheck)
-        if not all(isinstance(check, kinds) for check in self._moving):
+        if not all(isinstance(check, kinds) for check in self._changing):
             return False
         if any(isinstance(check, ClaimConflictCheck) for check in self._cycle.checks):
             return False
@@ -306,18 +316,17 @@ class _Room:
         usable = self._open if self._daemon_nodes is None else self._daemon_nodes
         return not (usable & self._state.unreachable_nodes()).any()
 
-    def _volumes(self) -> tuple[Floats, float]:
+    def _requests_to_fill(self) -> tuple[Floats, float]:
         """What it takes to close each node, and what can come, in units of a mean node's room.
 
         A node is closed once any one resource is short, and a pod counts by its largest.
         """
         state, requests = self._state, self._pod.admitted.requests | {PODS: 1}
-        rows, need = self._open.nonzero()[0], np.zeros(len(self._open))
+        rows, to_fill = self._open.nonzero()[0], np.zeros(len(self._open))
         if not len(rows):
-            return need, 0
-        free = np.stack([state.nodes.allocatable(r) - state.requested(r) for r in requests], 1)[
-            rows
-        ]
+            return to_fill, 0
+        columns = [state.nodes.allocatable(name) - state.requested(name) for name in requests]
+        free = np.stack(columns, 1)[rows]
         spare, unit = free - list(requests.values()), np.maximum(free.mean(axis=0), 1)
         loads = {
             each: np.unique([[t.load.get(r, 0) for r in requests] for t in each.templates], axis=0)
@@ -334,11 +343,11 @@ class _Room:
         if sums is not None and any(check.by_requests for check in self._cycle.checks):
             # Large pods seldom fill a node so exactly that a small one no longer fits.
             closes = (sums[:, None] <= free).all(axis=2) & (sums[:, None] > spare).any(axis=2)
-            by_sums = np.where(closes, (sums / unit).max(axis=1)[:, None], _BEYOND_ALL).min(axis=0)
+            by_sums = np.where(closes, (sums / unit).max(axis=1)[:, None], _UNFILLABLE).min(axis=0)
             least = np.where(self._overfull[rows], least, by_sums)
-        need[rows] = least
-        weight = sum((its / unit).max() * self._counts[each] for each, its in loads.items())
-        return need, weight + 1e-6
+        to_fill[rows] = least
+        arriving = sum((its / unit).max() * self._counts[each] for each, its in loads.items())
+        return to_fill, arriving + 1e-6
 
     def _port_holders(self) -> int:
         ports = {port.port for port in self._pod.admitted.host_ports}
@@ -348,18 +357,18 @@ class _Room:
             if any(port.port in ports for t in each.templates for port in t.host_ports)
         )
 
-    def _left(self, need: Floats, exempt: Check | None) -> float:
-        """The need that remains if each pod that a rule counts closes one of the best domains."""
-        closing: list[tuple[Ints, int]] = [(np.arange(len(need)), self._port_holders())]
-        for check, count in self._moving.items():
+    def _left_to_fill(self, to_fill: Floats, exempt: Check | None) -> float:
+        """What is left to fill if each pod that a rule counts closes one of the best domains."""
+        closing: list[tuple[Ints, int]] = [(np.arange(len(to_fill)), self._port_holders())]
+        for check, count in self._changing.items():
             (counter,) = check.counters
             if isinstance(check, MaxSkewCheck):
                 is_open = check is exempt or counter.at(ALL_ROWS) < check.constraint.max_skew
-                need = need * (counter.eligible & is_open)
+                to_fill = to_fill * (counter.eligible & is_open)
             if check is not exempt:
                 closing.append((counter.codes, count))
-        closed = (np.sort(np.bincount(codes, need))[::-1][:n].sum() for codes, n in closing if n)
-        return float(need.sum() - sum(closed))
+        closed = (np.sort(np.bincount(codes, to_fill))[::-1][:n].sum() for codes, n in closing if n)
+        return float(to_fill.sum() - sum(closed))
 
     def _in_each_domain(self, spread: MaxSkewCheck) -> Iterator[SimPod]:
         template, key = self._pod.admitted.template, spread.constraint.topology_key
@@ -431,9 +440,8 @@ def _sums(counted: Sequence[tuple[Ints, int]], limit: Ints, most: int) -> Ints |
         count = min(count, int((limit[load > 0] // load[load > 0]).min()))
         if len(sums) * count > most:
             return None
-        sums = (sums[:, None] + np.arange(max(count, 0) + 1)[:, None] * load).reshape(
-            -1, len(limit)
-        )
+        multiples = np.arange(max(count, 0) + 1)[:, None] * load
+        sums = (sums[:, None] + multiples).reshape(-1, len(limit))
         sums = np.unique(sums[(sums <= limit).all(axis=1)], axis=0)
     return sums
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from bayplan.model.cluster_autoscaler import ClusterAutoscalerSettings
 from bayplan.model.frozen import FrozenDict
-from bayplan.model.names import INSTANCE_TYPE, LEGACY_ZONE, ZONE
+from bayplan.model.names import EBS_ZONE, INSTANCE_TYPE, LEGACY_ZONE, ZONE, ZONE_ID
 from bayplan.model.nodes import Autoscaler, Node, NodeGroup
 from bayplan.model.prices import offering_of
 from bayplan.model.quantity import CPU, MEMORY
@@ -26,7 +26,7 @@ from bayplan.simulation.state.pods import UNPLACED, AdmittedTemplate, SimPod
 _FIRST_WITH_LEAST_WASTE = 33
 """Before this release the default expander was `random`."""
 _DIFFERENT_IN_SIMILAR_GROUPS = (
-    *(ZONE, LEGACY_ZONE, "topology.ebs.csi.aws.com/zone", "topology.k8s.aws/zone-id"),
+    *(ZONE, LEGACY_ZONE, EBS_ZONE, ZONE_ID),
     *("eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name"),
     *("k8s.amazonaws.com/eniConfig", "lifecycle"),
 )

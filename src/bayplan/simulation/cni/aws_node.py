@@ -28,10 +28,10 @@ def step(
     if pool.branch_pods > need.branch_pods:
         branches = [eni for eni in pool.enis if eni.role == "branch"][: need.branch_pods]
         return replace(pool, enis=(*(eni for eni in pool.enis if eni.role != "branch"), *branches))
-    return _next(rules, pool, need, supply, cordoned)
+    return _ipamd_step(rules, pool, need, supply, cordoned)
 
 
-def _next(
+def _ipamd_step(
     rules: PoolRules, pool: IpPool, need: IpDemand, supply: Supply, cordoned: bool
 ) -> IpPool | None:
     if not pool.enis:

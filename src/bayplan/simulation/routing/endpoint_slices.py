@@ -170,10 +170,8 @@ def _hand_overs(own: Counter[str], zones: ZoneShares) -> Mapping[str, list[str]]
     }
     handed_over: dict[str, list[str]] = {}
     while True:
-        giver, receiver = (
-            max(surplus, key=surplus.__getitem__),
-            min(surplus, key=surplus.__getitem__),
-        )
+        giver = max(surplus, key=surplus.__getitem__)
+        receiver = min(surplus, key=surplus.__getitem__)
         spare, lacking = surplus[giver], -surplus[receiver]
         if min(spare, lacking) < 0.5 or max(spare, lacking) < 1:
             return handed_over

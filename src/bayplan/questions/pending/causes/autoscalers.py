@@ -6,7 +6,13 @@ import numpy as np
 
 from bayplan.model.names import HOSTNAME, INSTANCE_TYPE, NODE_POOL
 from bayplan.model.nodes import Autoscaler, NodeGroup
-from bayplan.model.quantity import CPU, EPHEMERAL_STORAGE, PODS, describe_units, is_extended
+from bayplan.model.quantity import (
+    EPHEMERAL_STORAGE,
+    PODS,
+    describe_amount,
+    describe_units,
+    is_extended,
+)
 from bayplan.model.wording import capitalized, counted, domain_word, listed
 from bayplan.questions.pending.causes.cause import Cause
 from bayplan.questions.pending.causes.writers import cause_of
@@ -20,22 +26,6 @@ from bayplan.simulation.simulator import Simulator
 from bayplan.simulation.state.pods import SimPod
 
 _MOST_GROUPS = 3
-_NEAREST_FIRST = (
-    *("restricted-label", "unbound-claim", "priority", "max-size", "limit", "unavailable"),
-    *(
-        "min-values",
-        "spread",
-        "affinity",
-        "anti-affinity",
-        "driver",
-        "skipped",
-        "size",
-        "volume",
-        "port",
-    ),
-    *("filters", "label", "taint"),
-)
-"""The group that came nearest to taking the pod is likeliest to be the one meant for it."""
 
 
 def with_refusals(
@@ -44,7 +34,7 @@ def with_refusals(
     """What stops a new node comes first, since the present ones are full as a matter of course."""
     if not refusals:
         return _launched_in_vain(cause, pod, simulator)
-    ranked = sorted(refusals, key=lambda each: _NEAREST_FIRST.index(each.check))
+    ranked = sorted(refusals, key=lambda each: list(_WRITERS).index(each.check))
     causes = [_cause(each, pod, simulator) for each in ranked[:_MOST_GROUPS]]
     sentences = [each.text for each in causes]
     if others := ranked[_MOST_GROUPS:]:
@@ -70,14 +60,11 @@ def _launched_in_vain(cause: Cause, pod: SimPod, simulator: Simulator) -> Cause:
     first = len(simulator.state.nodes)
     with simulator.state.branch(SeededChooser(0)):
         simulator.provision([pod])
-        failure = FitError(simulator.scheduler.cycle(pod))
-        is_new = np.arange(len(simulator.state.nodes)) >= first
-        if is_new.any() and not failure.filtered.feasible[is_new].any():
-            on_new_node = cause_of(failure, among=is_new)
-            if on_new_node.daemon_set:
-                name = simulator.state.nodes[first].name
-                text = f"The autoscaler would launch {name} for it, which does not help."
-                return on_new_node._replace(text=f"{text} {on_new_node.text}")
+        on_new_node = _cause_from_row(first, pod, simulator)
+        if on_new_node and on_new_node.daemon_set:
+            name = simulator.state.nodes[first].name
+            text = f"The autoscaler would launch {name} for it, which does not help."
+            return on_new_node._replace(text=f"{text} {on_new_node.text}")
     text = "Nodes that the autoscaler launches for it do not help."
     return cause._replace(text=f"{cause.text} {text}")
 
@@ -87,20 +74,23 @@ def _is_about_the_group(refusal: Refusal) -> bool:
 
 
 def _cause(refusal: Refusal, pod: SimPod, simulator: Simulator) -> Cause:
-    if refusal.check != "filters":
-        return _WRITERS[refusal.check](refusal)
-    assert refusal.group is not None
-    assert refusal.node is not None
+    written = _WRITERS[refusal.check](refusal)
+    if not (refusal.check == "filters" and refusal.group and refusal.node):
+        return written
     with simulator.node_groups.preview([ScaleUp(refusal.group, 1, [refusal.node])]) as rows:
         simulator.start_daemons()
-        failure = FitError(simulator.scheduler.cycle(pod))
-        is_new = np.arange(len(simulator.state.nodes)) >= rows.start
-        if failure.filtered.feasible[is_new].any():
-            return Cause(f"A new node of {refusal.group.name} would be taken by other pods.")
-        cause = cause_of(failure, among=is_new)
-    return cause._replace(
-        text=f"A new node of {refusal.group.name} would not take it. {cause.text}"
-    )
+        cause = _cause_from_row(rows.start, pod, simulator)
+    if cause is None:
+        return Cause(f"A new node of {refusal.group.name} would be taken by other pods.")
+    return cause._replace(text=f"{written.text} {cause.text}")
+
+
+def _cause_from_row(first: int, pod: SimPod, simulator: Simulator) -> Cause | None:
+    """Why the nodes from this row on refuse the pod. None if one takes it, or there is none."""
+    failure = FitError(simulator.scheduler.cycle(pod))
+    is_new = np.arange(len(simulator.state.nodes)) >= first
+    is_refused = is_new.any() and not failure.filtered.feasible[is_new].any()
+    return cause_of(failure, among=is_new) if is_refused else None
 
 
 def _name(group: NodeGroup | None) -> str:
@@ -223,8 +213,7 @@ def _size(refusal: Refusal) -> Cause:
             fix = f"Declare {resource} in a NodeOverlay, so that Karpenter launches nodes for it."
             return Cause(text, fix, common=text)
         return Cause(text, f"Allow types that have {resource}, or drop the request.", common=text)
-    unit = "CPU" if resource == CPU else f"of {resource}"
-    asked = f"{describe_units(resource, refusal.wanted)} {unit}"
+    asked = describe_amount(resource, refusal.wanted)
     if refusal.found:
         asked += f" plus {describe_units(resource, refusal.found)} for DaemonSets"
     offered = describe_units(resource, most)
@@ -272,22 +261,29 @@ def _unavailable(refusal: Refusal) -> Cause:
     )
 
 
+def _filters(refusal: Refusal) -> Cause:
+    assert refusal.group is not None
+    return Cause(f"A new node of {refusal.group.name} would not take it.")
+
+
 _WRITERS: dict[str, Callable[[Refusal], Cause]] = {
     "restricted-label": _restricted,
     "unbound-claim": _unbound,
     "priority": _priority,
-    "skipped": _skipped,
-    "taint": _taint,
-    "port": _port,
-    "driver": _driver,
-    "label": _label,
-    "volume": _label,
+    "max-size": _max_size,
+    "limit": _limit,
+    "unavailable": _unavailable,
+    "min-values": _min_values,
     "spread": _spread,
     "affinity": _affinity,
     "anti-affinity": _anti_affinity,
+    "driver": _driver,
+    "skipped": _skipped,
     "size": _size,
-    "min-values": _min_values,
-    "limit": _limit,
-    "max-size": _max_size,
-    "unavailable": _unavailable,
+    "volume": _label,
+    "port": _port,
+    "filters": _filters,
+    "label": _label,
+    "taint": _taint,
 }
+"""By how near the group came to taking the pod. The nearest is likeliest to be meant for it."""

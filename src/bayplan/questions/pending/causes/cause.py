@@ -80,6 +80,13 @@ def states(failure: FitError, among: Mask) -> Iterator[tuple[int, str]]:
             yield size(nodes), _state(blocked, nodes)
 
 
+def passes_all_but(failure: FitError, kind: type[Check]) -> bool:
+    """Whether some node passes every check of any other kind."""
+    cycle = failure.cycle
+    others = [check.failing(ALL_ROWS) for check in cycle.checks if not isinstance(check, kind)]
+    return bool((cycle.incoming.nodes.exists & ~np.any(others, axis=0)).any())
+
+
 def size(nodes: Mask) -> int:
     return int(np.count_nonzero(nodes))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayplan.model.pods import PodTemplate
-from bayplan.model.quantity import CPU, PODS, describe_units
+from bayplan.model.quantity import CPU, PODS, describe_amount, describe_units
 from bayplan.model.selectors import LabelSelector, Requirement
 from bayplan.model.taints import Taint
 from bayplan.model.wording import listed
@@ -124,8 +124,7 @@ def _shortage(failure: FitError, demand: ResourceRequest, nodes: Mask) -> str:
     if resource == PODS:
         limit = f"of {largest} pods" if demand.allocatable[nodes].min() == largest else "on pods"
         return sentence(f"{which} {agreeing(nodes, 'is at its', 'are at their')} limit {limit}")
-    amount = describe_units(resource, demand.request)
-    asks = f"It asks for {amount} {'CPU' if resource == CPU else f'of {resource}'}"
+    asks = f"It asks for {describe_amount(resource, demand.request)}"
     has, at_most = agreeing(nodes, "has", "have"), agreeing(nodes, "only", "at most")
     none = "neither node has any" if which.startswith("both ") else f"{which} {has} none"
     if not largest:

@@ -1,13 +1,11 @@
 """Causes that lie in the pod's volumes."""
 
-import numpy as np
-
 from bayplan.model.names import LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
 from bayplan.model.quantity import MEMORY, describe_units
 from bayplan.model.storage import Claim
 from bayplan.model.wording import listed, nearest
-from bayplan.questions.pending.causes.cause import Cause, agreeing, sentence, these
-from bayplan.simulation.arrays import ALL_ROWS, Mask
+from bayplan.questions.pending.causes.cause import Cause, agreeing, passes_all_but, sentence, these
+from bayplan.simulation.arrays import Mask
 from bayplan.simulation.scheduler.fit_error import FitError
 from bayplan.simulation.scheduler.framework import Check, PreFilterFailure
 from bayplan.simulation.scheduler.plugins.node_volume_limits import AttachLimitCheck
@@ -129,13 +127,10 @@ def in_other_zone(failure: FitError, check: Check, nodes: Mask) -> Cause:
 
 def with_binding_mode(cause: Cause, failure: FitError) -> Cause:
     """Blames a volume that was made before its pod had a node, if another zone would take it."""
-    incoming, cycle = failure.cycle.incoming, failure.cycle
+    incoming = failure.cycle.incoming
     volumes = incoming.state.volumes
     claim = next(filter(volumes.is_made_at_once, incoming.state.claims_of(incoming.pod)), None)
-    if claim is None:
-        return cause
-    others = [c.failing(ALL_ROWS) for c in cycle.checks if not isinstance(c, VolumeBindingCheck)]
-    if not (incoming.nodes.exists & ~np.any(others, axis=0)).any():
+    if claim is None or not passes_all_but(failure, VolumeBindingCheck):
         return cause
     name = claim.spec.storage_class or ""
     mode = f"StorageClass {name} has volumeBindingMode: Immediate"

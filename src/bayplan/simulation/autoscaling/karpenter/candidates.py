@@ -148,11 +148,11 @@ class DisruptionRules:
             return DisruptionBlocker("pod-annotation", protected)
         for pod in pods:
             pdbs = self._pdbs_of(pod)
-            if len(pdbs) > 1 or (pdbs and not self._allowed_by(pdbs[0])):
+            if len(pdbs) > 1 or (pdbs and not self._evictions_allowed(pdbs[0])):
                 return DisruptionBlocker("pdb", pod, pdbs)
         return None
 
-    def _allowed_by(self, pdb: PodDisruptionBudget) -> int:
+    def _evictions_allowed(self, pdb: PodDisruptionBudget) -> int:
         """Many nodes share a budget, so it is worked out once while no pod moves."""
         changes, allowed = self._pdb_figures.get(pdb.id, (-1, 0))
         if changes != self._state.changes:

@@ -1,13 +1,44 @@
-"""HPAs and ScaledObjects that measure use against a request which their pods do not make."""
+"""HPAs and ScaledObjects that cannot scale: for want of a target or a request, or as a pair."""
 
 from collections.abc import Iterator
 
 from bayplan.model.findings import Finding
 from bayplan.model.pods import PodTemplate
-from bayplan.model.wording import listed
+from bayplan.model.wording import listed, nearest
 from bayplan.model.workloads import UtilizationMetric
 from bayplan.questions.rules.idle_rules import RuleTargets
+from bayplan.simulation.controllers import CONTROLLERS
 from bayplan.simulation.state.pods import AdmittedTemplate
+
+
+def without_target(targets: RuleTargets) -> Iterator[Finding]:
+    ids = {workload.id for workload, _ in targets.workloads}
+    kinds = {kind.lower() for kind in CONTROLLERS}
+    for hpa in targets.cluster.hpas:
+        kind, _, name = hpa.target.split("/", 2)
+        if hpa.target in ids:
+            continue
+        if kind not in kinds or not targets.shows_all_pods(hpa.namespace):
+            targets.unchecked[hpa.id] = "its target is not in the input"
+            continue
+        neighbours = {w.name: w.id for w, _ in targets.workloads if w.namespace == hpa.namespace}
+        near = neighbours.get(name) or neighbours.get(nearest(name, neighbours) or "")
+        fix = f"Did you mean {near}?" if near else "Correct scaleTargetRef, or add the workload."
+        text = f"It scales nothing: {hpa.target} is not in the input."
+        yield Finding.at(hpa.source, "warning", "idle-rule", hpa.id, text, fix)
+
+
+def sharing_a_target(targets: RuleTargets) -> Iterator[Finding]:
+    """The HPA controller stops at AmbiguousSelector, and KEDA's webhook refuses to be second."""
+    first_of: dict[str, str] = {}
+    for hpa in targets.cluster.hpas:
+        if (first := first_of.setdefault(hpa.target, hpa.id)) != hpa.id:
+            text = (
+                f"It shares {hpa.target} with {first}. Kubernetes follows no metric for pods "
+                "that two autoscalers select, and KEDA's webhook refuses such a ScaledObject."
+            )
+            fix = "Keep one of them, with the metrics of both."
+            yield Finding.at(hpa.source, "warning", "idle-rule", hpa.id, text, fix)
 
 
 def unreadable_metrics(targets: RuleTargets) -> Iterator[Finding]:
