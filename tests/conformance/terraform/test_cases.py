@@ -191,3 +191,9 @@ def test_a_targeted_plan_keeps_the_groups_that_it_passes_over(shared):
     cluster = bayplan.load([unpacked(shared / "terraform/guards/targeted.json.gz")])
     sizes = {each.name: each.max_count for each in cluster.node_groups}
     assert sizes == {"web": 6, "db": 8, "batch": 10, "tools-0": 2, "tools-1": 2}
+
+
+def test_the_control_plane_is_not_put_in_the_nodes_subnets_if_it_has_its_own(case):
+    network = bayplan.load(case("04")[1]).network
+    assert any("private" in each.name for each in network.subnets)
+    assert not [each for each in network.assumptions if "The control plane holds" in each]

@@ -26,6 +26,7 @@ from bayplan.inputs.sources.terraform.references import (
     likeliest,
     referents,
     related,
+    variable_referents,
 )
 from bayplan.inputs.sources.terraform.resources import Resource, TerraformFile, of_type
 from bayplan.inputs.sources.terraform.secrets import Secrets
@@ -203,9 +204,7 @@ def _with_cluster(
     spec: InfrastructureSpec, cluster: Resource, network: Network
 ) -> InfrastructureSpec:
     subnets = [each.name for each in network.stated(cluster, _CLUSTER_SUBNETS)]
-    subnets = subnets or list(
-        map(name_of, likeliest(referents(cluster, *_CLUSTER_SUBNETS), SUBNET))
-    )
+    subnets = subnets or list(map(name_of, _new_cluster_subnets(cluster)))
     own = replace(
         spec.cluster,
         source=cluster.source,
@@ -228,6 +227,12 @@ def _with_cluster(
     karpenter = KarpenterSpec("EKS Auto Mode", cluster.id, cluster.source)
     own = replace(own, karpenter=karpenter, has_node_pools=bool(pools))
     return replace(spec, cluster=own, node_groups=(*spec.node_groups, *pools))
+
+
+def _new_cluster_subnets(cluster: Resource) -> list[Resource]:
+    """The eks module also refers to the nodes' subnets, but uses them only if it has no others."""
+    own = likeliest(variable_referents(cluster, "control_plane_subnet_ids"), SUBNET)
+    return own or likeliest(referents(cluster, *_CLUSTER_SUBNETS), SUBNET)
 
 
 def _with_addons(

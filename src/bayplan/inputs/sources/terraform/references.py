@@ -42,6 +42,11 @@ def referents(resource: Resource, *path: str | int) -> list[Referent]:
     return _follow(scope, _references(dig(scope.block, "expressions", *path)))
 
 
+def variable_referents(resource: Resource, name: str) -> list[Referent]:
+    """Of an input variable of the resource's module."""
+    return _targets(_scope_of(resource), f"var.{name}")
+
+
 def is_computed(resource: Resource, *path: str | int) -> bool:
     """An argument that is merely unset is unknown too, until the provider fills it in."""
     found = referents(resource, *path) if resource.is_unknown(*path) else []
