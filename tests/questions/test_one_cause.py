@@ -128,7 +128,7 @@ def test_an_update_that_finishes_but_overloads_says_so_in_the_verdict():
 def test_a_failed_recovery_shows_in_the_verdict():
     assert answer("outage", *NODES, FILLER) == (
         "warn",
-        "at worst a node takes 1 of 2 replicas, a zone 1 of 2; 1 workload may not recover",
+        "as placed, a node takes 1 of 2 replicas, a zone 1 of 2; 1 workload may not recover",
     )
 
 
@@ -178,7 +178,7 @@ def test_after_a_loss_a_cause_speaks_of_the_nodes_that_remain():
 def test_a_cluster_in_one_zone_says_so_in_the_verdict():
     assert answer("outage", *b.zoned("a1", "a2"), *apps("a", cpu=1)) == (
         "ok",
-        "at worst a node takes 1 of 2 replicas; all replicas share one zone",
+        "as placed, a node takes 1 of 2 replicas; all replicas share one zone",
     )
 
 

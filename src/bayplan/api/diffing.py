@@ -71,7 +71,8 @@ def diff(
         if before == after and not any(map(load_arguments.get, _WHAT_IF)):
             raise UsageError(
                 "there is nothing to compare with: give --base, --base-ref, --scale, --set-group, "
-                "or a Terraform plan that changes the cluster"
+                "or a Terraform plan that changes the cluster. For manifests over a dump: "
+                "bayplan diff dump.json new.yaml --base dump.json"
             )
 
     def context(cluster: Cluster, seed: int, asked: Sequence[str], **narrower: Any) -> PlanContext:

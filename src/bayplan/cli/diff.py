@@ -41,6 +41,7 @@ def diff(
 
     \b
       bayplan diff cluster.yaml manifests/ --base-ref main
+      bayplan diff dump.json new.yaml --base dump.json
       bayplan diff --live --scale max --set-group apps=m7g.xlarge
     """
     common = CommonOptions(**options)

@@ -127,7 +127,9 @@ def caused_by(
     in_doubt: defaultdict[str, list[Finding]] = defaultdict(list)
     for part in parts:
         is_changed, question = part.object in changed, new.question_of.get(part.subject)
-        if part.severity == "note":
+        if has_same_rules and has_same_nodes and _is_as_full_as_it_was(part, old, new):
+            is_caused = False
+        elif part.severity == "note":
             is_caused = is_changed or _is_unsampled_note(part)
         elif has_same_rules and part.code in _OF_ITS_OWN_RULES and part.object in unmoved:
             is_caused = False
@@ -164,6 +166,17 @@ def _unmoved(side: Side, changed: Collection[str]) -> set[str]:
         *(each.id for each in cluster.workloads),
         *(each.id for each in cluster.services),
     } - moved
+
+
+def _is_as_full_as_it_was(part: Finding, old: Side, new: Side) -> bool:
+    """Of a subnet that was tight already. At maximum size, chance decides which gets the pods."""
+    if not part.code.startswith("subnet-") or part.severity == "error":
+        return False
+    before, after = (
+        sum(each.wanted for each in side.plan.subnets if part.object == f"subnet/{each.name}")
+        for side in (old, new)
+    )
+    return after <= before and any(each.subject == part.subject for each in old.findings)
 
 
 def _is_unsampled_note(part: Finding) -> bool:

@@ -43,6 +43,10 @@ from bayplan.questions.suppression import new_parts, with_known
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.simulator import Simulator
 
+_BY_CHANCE = (
+    "Some findings differ from the base's by no more than chance moves them, and count as known. "
+    "`bayplan plan` shows them."
+)
 _EMPTY_NODES = (
     "An autoscaler removes the nodes that the change leaves empty. Totals count no other "
     "consolidation; `bayplan consolidate` does."
@@ -72,7 +76,8 @@ def diff(
     changed = {each.name for each in (*workloads, *objects)}
     for question in narrow:
         old.add_answer(question, new, changed)
-    caused = caused_by(old, new, changed, new_parts(new.findings, old.findings))
+    candidates = new_parts(new.findings, old.findings)
+    caused = caused_by(old, new, changed, candidates)
 
     launched = {running.state.nodes[each.row].name for each in running.launches}
     emptied = _emptied(old.context, new.context, launched)
@@ -82,10 +87,16 @@ def diff(
     replaced = {
         n.name for n in old_nodes if n.name not in stay or not is_same_machine(n, stay[n.name])
     }
+    known = set(new.findings) - {*caused, *held_up_by_budgets(old, new, replaced)}
+    by_chance = [each for each in candidates if each in known and each.severity != "note"]
     reply = Diff(
         complete=new.plan.complete and (old.plan.complete or base.lacks_nodes),
         kubernetes_version=new.plan.kubernetes_version,
-        assumptions=(*new.plan.assumptions, *([_EMPTY_NODES] if emptied or launched else ())),
+        assumptions=(
+            *new.plan.assumptions,
+            *([_EMPTY_NODES] if emptied or launched else ()),
+            *([_BY_CHANCE] if by_chance else ()),
+        ),
         findings=in_order((*new.plan.findings, *in_other_orders(new, changed))),
         waived=new.plan.waived,
         cluster=after.name,
@@ -98,7 +109,6 @@ def diff(
         worsened=worsened(old, new, caused),
         resolved=resolved(old, new, changed),
     )
-    known = set(new.findings) - {*caused, *held_up_by_budgets(old, new, replaced)}
     return with_cut_off_services(with_known(reply, known, "the base"), old)
 
 

@@ -62,7 +62,9 @@ class _RecoveryFailure(NamedTuple):
 
     @property
     def lacks_room(self) -> bool:
-        return self.lasting and self.shortfall.lacks_room
+        """Deleting Nodes frees no room, so a pod that fits only then was lucky in a preemption."""
+        is_counted_later = not self.lasting and self.controller in self.recovery.after_deletion
+        return self.shortfall.lacks_room and not is_counted_later
 
     @property
     def lacks_room_where_allowed(self) -> bool:

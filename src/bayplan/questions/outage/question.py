@@ -40,7 +40,7 @@ def _summary(analysis: OutageAnalysis) -> str:
     clauses = []
     if losses := [_most_lost(key, several) for key in analysis.keys if not key.is_whole_cluster]:
         (domain, lost), *others = losses
-        first = f"at worst {domain} takes {lost} replicas"
+        first = f"as placed, {domain} takes {lost} replicas"
         clauses.append(", ".join([first, *map(" ".join, others)]))
     if whole := next((key for key in analysis.keys if key.is_whole_cluster), None):
         clauses.append(f"all replicas share one {whole.word}")

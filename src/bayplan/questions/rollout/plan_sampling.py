@@ -37,6 +37,8 @@ from bayplan.simulation.state.pods import MOST_REPLICAS, SimPod
 
 SAMPLED_PLACEMENTS = 6_000
 SEARCH_STEPS = 40_000
+_SEARCH_STEPS_FOR_EACH_EVENT = 250
+_MOST_EVENTS_GIVEN_STEPS = 2_000
 STEPS_FOR_FIGURES = 8_000
 _STEPS_FOR_ONE = 2_000
 _STEPS_TO_REPLAY_A_POD = 20
@@ -64,7 +66,8 @@ class BudgetedSampler:
         # As much again is kept for the workloads that are not proved to finish, which matter most.
         self._reserve = Budget(SAMPLED_PLACEMENTS)
         self._first_runs = Budget(SAMPLED_PLACEMENTS)
-        self._searching = Budget(SEARCH_STEPS)
+        in_all = min(events, _MOST_EVENTS_GIVEN_STEPS) * _SEARCH_STEPS_FOR_EACH_EVENT
+        self._searching = Budget(max(SEARCH_STEPS, in_all))
         self._for_figures = Budget(STEPS_FOR_FIGURES)
         self._done, self._events = 0, events
         self.searched_out: list[str] = []
