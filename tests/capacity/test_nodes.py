@@ -6,8 +6,7 @@ import random
 import pytest
 
 import bayplan
-from bayplan.questions.capacity import question as sizing
-from bayplan.questions.capacity import search
+from bayplan.questions.capacity import fewest_nodes, search
 from bayplan.questions.capacity.search import SizingRunner
 from tests import builders as b
 from tests.karpenter.build import TYPE, pool, rule
@@ -175,7 +174,7 @@ def test_no_node_is_removed_where_that_would_fill_a_subnet():
 
 
 def test_a_large_cluster_shrinks_although_one_try_spends_the_budget(monkeypatch):
-    monkeypatch.setattr(sizing, "PLACEMENTS", 1)
+    monkeypatch.setattr(fewest_nodes, "PLACEMENTS", 1)
     workloads = [b.deployment("small", 300, cpu=1), b.deployment("large", 1, cpu=4)]
 
     answer = sized(b.config(group(count=1000)), *workloads, runs=1)
@@ -264,7 +263,7 @@ def test_a_bound_volume_keeps_a_node_in_its_zone():
 
 
 def test_a_search_out_of_budget_says_so(monkeypatch):
-    monkeypatch.setattr(sizing, "PLACEMENTS", 1)
+    monkeypatch.setattr(fewest_nodes, "PLACEMENTS", 1)
     monkeypatch.setattr(search, "LEAST_TRIES", 1)
 
     reply = reply_for(b.config(group(count=9)), b.deployment("web", 5, cpu=1))

@@ -15,7 +15,7 @@ from bayplan.model.targets import no_nodes, parse_target
 from bayplan.questions import explain as explaining
 from bayplan.questions import plan as planning
 from bayplan.questions.addresses import question as addresses
-from bayplan.questions.capacity.question import more_replicas
+from bayplan.questions.capacity.extra_replicas import more_replicas
 from bayplan.questions.capacity.resizing import DOMAINS, SizingGoal
 from bayplan.questions.consolidate import question as consolidating
 from bayplan.questions.context import PlanContext, Progress, no_progress
@@ -24,8 +24,8 @@ from bayplan.questions.limits import limits_for
 from bayplan.questions.outage import question as outages
 from bayplan.questions.rollout import question as rolling
 from bayplan.questions.suppression import waived
-from bayplan.questions.traffic import question
-from bayplan.questions.traffic.question import RouteRequest
+from bayplan.questions.traffic import route as routes
+from bayplan.questions.traffic.route import RouteRequest
 
 
 def plan(
@@ -202,7 +202,7 @@ def route(
         raise UsageError(f"replicas must be a range from 1 up, not {replicas[0]} to {replicas[1]}")
     named_port = None if port is None else str(port)
     request = RouteRequest(target, namespace, calls_from, named_port, external, compare, replicas)
-    return waived(question.route(PlanContext(cluster, seed, runs=runs), request), cluster)
+    return waived(routes.route(PlanContext(cluster, seed, runs=runs), request), cluster)
 
 
 def capacity(

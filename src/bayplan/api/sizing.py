@@ -16,7 +16,7 @@ from bayplan.model.network import POD_ENI
 from bayplan.model.nodes import Node
 from bayplan.model.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Units
 from bayplan.model.replies.capacity import Capacity
-from bayplan.questions.capacity.question import fewest_nodes
+from bayplan.questions.capacity.fewest_nodes import fewest_nodes
 from bayplan.questions.capacity.resizing import SizingGoal
 from bayplan.questions.context import Progress
 

@@ -12,6 +12,7 @@ from bayplan.model.replies.addresses import NodeAddresses, PoolStep, SubnetAddre
 from bayplan.model.replies.plan import Addresses
 from bayplan.model.wording import counted
 from bayplan.questions.addresses import bursts, coverage, tuning
+from bayplan.questions.addresses.attachments import attach_limits
 from bayplan.questions.addresses.cni_misconfiguration import (
     beyond_max_pods,
     blocked_enis,
@@ -21,7 +22,6 @@ from bayplan.questions.addresses.cni_misconfiguration import (
 )
 from bayplan.questions.addresses.forecast import AddressForecast
 from bayplan.questions.addresses.subnet_findings import SubnetCheck
-from bayplan.questions.attachments import attach_limits
 from bayplan.questions.context import PlanContext, QuestionResult, status_of
 from bayplan.questions.replies import common_fields
 from bayplan.questions.subnet_usage import SubnetLoad, count_without_address, subnet_loads, warm

@@ -1,42 +1,57 @@
-"""Counts the extra replicas that can run, on existing and on autoscaled nodes.
+"""`capacity TARGET`: how many more replicas can run, on existing and on autoscaled nodes.
 
 The next one is stopped by the scheduler, admission, a lack of addresses or a shared disk.
 """
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bayplan.model import assumptions as standing
+from bayplan.model.errors import UsageError
 from bayplan.model.network import POD_ENI
 from bayplan.model.nodes import Autoscaler, Node, NodeGroup
-from bayplan.model.replies.capacity import Autoscaled, GroupGrowth, Stop
+from bayplan.model.replies.capacity import (
+    Autoscaled,
+    Capacity,
+    GroupGrowth,
+    Replicas,
+    Stop,
+)
+from bayplan.model.targets import Target, not_found, reject_if_left_out
 from bayplan.model.wording import counted, listed
-from bayplan.questions.capacity.filling import fill
-from bayplan.questions.capacity.node_pools import next_node, templates_like
+from bayplan.questions.capacity.filling import fill, placed_by_row
+from bayplan.questions.capacity.node_pools import (
+    next_node,
+    templates_like,
+)
+from bayplan.questions.context import PlanContext
+from bayplan.questions.pending.findings import findings_of
 from bayplan.questions.pending.reason import why_short
+from bayplan.questions.replies import common_fields, placement_of
 from bayplan.questions.subnet_usage import count_without_address
 from bayplan.simulation.autoscaling.node_groups import ScaleUp, one_of_each
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.cni.aws_node import IpDemand
 from bayplan.simulation.cni.vpc import PodsByNode, VpcIpState
 from bayplan.simulation.controllers.base import Controller
+from bayplan.simulation.controllers.replica_set import ReplicaController
 from bayplan.simulation.simulator import Simulator
 from bayplan.simulation.state.cluster_state import ClusterState
 from bayplan.simulation.state.pods import POOL_PODS, UNPLACED, AdmittedTemplate
-from bayplan.simulation.state.volumes import attaches_to_one_node
 
 _STUCK = "It would be scheduled and stay in ContainerCreating"
 _MOST_ON_NEW_NODES = 5_000
 """Where a group has no limit of its own, counting ends once it is past this."""
-StartLimit = tuple[int, Stop]
+_StartLimit = tuple[int, Stop]
 """How many of the new pods start, and what stops the one after them."""
 
 
-class ReplicaCount(NamedTuple):
+class _ReplicaCount(NamedTuple):
     rows: list[int]
     """The node row of each extra replica that runs."""
     schedulable: int
@@ -59,9 +74,77 @@ class _Growth(NamedTuple):
     is_endless: bool = False
 
 
-def count_more(
+def more_replicas(context: PlanContext, target: Target) -> Capacity:
+    simulator = context.simulator
+    controller = _controller(simulator, target)
+    findings = [*context.cluster.findings, *context.gaps()]
+    findings += findings_of(context.workloads[controller.id])
+    if controller.workload.kind == "Pod":
+        controller = ReplicaController(controller.workload, controller.pods, controller.plane)
+    context.progress("placing more replicas", 0, 1)
+    count = _count_more(simulator, controller, context.seed)
+    context.progress("growing the autoscaled groups", 0, 1)
+    answer = Replicas(
+        name=controller.id,
+        replicas=controller.wanted,
+        placed=placed_by_row(controller).total(),
+        more=len(count.rows),
+        schedulable=count.schedulable,
+        where=placement_of(Counter(count.rows), context.state.nodes),
+        stopped_by=count.stop,
+        autoscaled=_with_autoscalers(simulator, controller, context.seed, count),
+    )
+    assumptions = (
+        *context.assumptions(),
+        *_replica_assumptions(context, controller, count, answer),
+    )
+    return Capacity(**common_fields(context.state, findings, assumptions), replicas=answer)
+
+
+def _controller(simulator: Simulator, target: Target) -> Controller:
+    """The target's controller. For a pod, that of its workload."""
+    pods = {pod.id: pod.workload for pod in simulator.all_pods()} if target.kind == "pod" else {}
+    found = simulator.controller_of.get(pods.get(target.id) or target.id)
+    if found and found.workload.kind == "DaemonSet":
+        raise UsageError(f"{found.id} runs one pod on each node, so it has no count to raise")
+    if found:
+        return found
+    if target.kind == "service":
+        raise UsageError(f"{target.id} has no pods of its own: name a workload")
+    if target.id in pods:
+        raise UsageError(f"the owner of {target.id} is not in the input: add it, and name that")
+    reject_if_left_out(target, simulator.cluster)
+    raise not_found(target, [*(each.id for each in simulator.controllers), *pods])
+
+
+def _replica_assumptions(
+    context: PlanContext, controller: Controller, count: _ReplicaCount, answer: Replicas
+) -> Iterator[str]:
+    yield "The other workloads stay where the plan has them, and no room is kept for an update."
+    waiting = [c.id for c in context.simulator.controllers if c.pending and c.id != controller.id]
+    if waiting:
+        yield f"The Pending pods of {listed(waiting)} take none of the room."
+    template = controller.workload.template
+    hard_rules = sum(rule.hard for rule in template.spread) + len(template.pod_affinity.required)
+    if hard_rules + len(template.pod_anti_affinity.required) > 1:
+        yield "Its rules interact, so in another order more or fewer pods may fit."
+    if count.stop is None:
+        with context.state.journal.trial():
+            cycle = controller.next_cycle()
+            most = f" The nodes have room for {cycle.room().sum():,} at most." if cycle else ""
+        yield f"Counting was cut short, for speed, so more may fit.{most}"
+    if network := context.cluster.network:
+        yield standing.ADDRESSES
+        yield from network.assumptions
+    if count.schedulable > len(count.rows):
+        yield "Which pod is the first that cannot start follows from one seeded run."
+    if answer.autoscaled:
+        yield "New nodes can be launched, and go to this workload alone."
+
+
+def _count_more(
     simulator: Simulator, controller: Controller, seed: int, *, is_grown: bool = False
-) -> ReplicaCount:
+) -> _ReplicaCount:
     """Counts the extra replicas that run on the existing nodes. The state is unchanged.
 
     With `is_grown`, the reason for the stop includes why no further node is launched.
@@ -70,12 +153,12 @@ def count_more(
     refusal = partial(_refusal, simulator, controller, is_grown=is_grown)
     with state.journal.trial():
         addresses = (
-            AddressCheck(state, admitted) if isinstance(admitted, AdmittedTemplate) else None
+            _AddressCheck(state, admitted) if isinstance(admitted, AdmittedTemplate) else None
         )
         with state.branch(SeededChooser(seed)):
             rows, is_full = fill(simulator, controller)
-            count = ReplicaCount(rows, len(rows), refusal() if is_full else None)
-            if cut := shared_disk_limit(state, controller, len(rows)):
+            count = _ReplicaCount(rows, len(rows), refusal() if is_full else None)
+            if cut := _shared_disk_limit(state, controller, len(rows)):
                 count = count._replace(rows=rows[: cut[0]], stop=cut[1])
             if addresses is None or not addresses.have_run_out():
                 return count
@@ -83,15 +166,15 @@ def count_more(
         with state.branch(SeededChooser(seed)):
             rows, _ = fill(simulator, controller, until=addresses.have_run_out)
             if not addresses.have_run_out():
-                return ReplicaCount(rows, count.schedulable, refusal())
+                return _ReplicaCount(rows, count.schedulable, refusal())
     served, stop = addresses.cut(rows)
     return (
-        ReplicaCount(rows[:served], count.schedulable, stop) if served < len(count.rows) else count
+        _ReplicaCount(rows[:served], count.schedulable, stop) if served < len(count.rows) else count
     )
 
 
-def with_autoscalers(
-    simulator: Simulator, controller: Controller, seed: int, present: ReplicaCount
+def _with_autoscalers(
+    simulator: Simulator, controller: Controller, seed: int, present: _ReplicaCount
 ) -> Autoscaled | None:
     """All groups grow together, since a spread over zones may need one in each."""
     groups = simulator.node_groups.autoscaled
@@ -150,7 +233,7 @@ def _refusal(simulator: Simulator, controller: Controller, *, is_grown: bool) ->
     return Stop("scheduler", cause.text, cause.fix, reason.message, victims)
 
 
-class AddressCheck:
+class _AddressCheck:
     """Finds when more pods of one template would run out of addresses."""
 
     def __init__(self, state: ClusterState, admitted: AdmittedTemplate) -> None:
@@ -163,7 +246,7 @@ class AddressCheck:
         """Whether the current state has more pods without an address than the start had."""
         return self._ip_state is not None and self._is_short(self._after(self._state.load()))
 
-    def cut(self, rows: Sequence[int]) -> StartLimit:
+    def cut(self, rows: Sequence[int]) -> _StartLimit:
         """Finds the first pod without an address, for pods placed on these rows in order."""
         count = bisect_left(
             range(len(rows)), True, key=lambda last: self._is_short(self._with(rows[: last + 1]))
@@ -199,17 +282,16 @@ class AddressCheck:
         return Stop("addresses", cause, "`bayplan ips` says what limits the node.")
 
 
-def shared_disk_limit(state: ClusterState, controller: Controller, count: int) -> StartLimit | None:
+def _shared_disk_limit(
+    state: ClusterState, controller: Controller, count: int
+) -> _StartLimit | None:
     """Finds the first of `count` new pods that lands away from their ReadWriteOnce disk."""
     namespace = controller.workload.namespace
     rows = [pod.row for pod in controller.pods if pod.row != UNPLACED]
     for name in controller.workload.template.claims if count else ():
         claim = state.volumes.claims.get((namespace, name))
-        volume = state.volumes.volume_of(claim) if claim else None
-        if not (claim and volume and set(claim.spec.access_modes) == {"ReadWriteOnce"}):
-            continue
         away = next((n for n, row in enumerate(rows[-count:]) if row != rows[0]), None)
-        if attaches_to_one_node(volume) and away is not None:
+        if state.volumes.attaches_to_one_node(claim) and away is not None:
             cause = (
                 f"{_STUCK}: claim {name} is ReadWriteOnce, its disk is on "
                 f"{state.nodes[rows[0]].name}, and the scheduler picks another node."
@@ -273,7 +355,7 @@ def _grown(
     while True:
         simulator.node_groups.launch(requests)
         simulator.sync_until_stable([controller], preempt=False)
-        rows, _, stop = count_more(simulator, controller, seed, is_grown=True)
+        rows, _, stop = _count_more(simulator, controller, seed, is_grown=True)
         if not (sample and rows and stop and stop.by == "scheduler"):
             return _Growth(gained + by_group(rows), stop)
         if samples > 1 and not _could_run_out(state, controller):

@@ -21,7 +21,7 @@ from bayplan.simulation.scheduler.plugins.taint_toleration import HARD_EFFECTS, 
 from bayplan.simulation.state.cluster_state import ClusterState
 from bayplan.simulation.state.nodes import NodeTable
 from bayplan.simulation.state.pods import UNPLACED, SimPod
-from bayplan.simulation.state.volumes import attaches_to_one_node, zones_for
+from bayplan.simulation.state.volumes import zones_for
 
 _MULTI_ATTACH_FIX = (
     "Give each pod its own volume with a StatefulSet, use a ReadWriteMany file system, or keep "
@@ -118,16 +118,13 @@ def estimated_limits(state: ClusterState) -> Iterator[str]:
 def multi_attach(context: PlanContext) -> Iterator[Finding]:
     """The scheduler may put pods that share a ReadWriteOnce disk on several nodes."""
     volumes = context.state.volumes
-    for key, pods in _pods_by_claim(context).items():
-        rows, claim = sorted({pod.row for pod in pods}), volumes.claims.get(key)
-        if len(rows) < 2 or claim is None or set(claim.spec.access_modes) != {"ReadWriteOnce"}:
-            continue
-        volume = volumes.volume_of(claim)
-        if volume is not None and attaches_to_one_node(volume):
+    for (namespace, name), pods in _pods_by_claim(context).items():
+        rows = sorted({pod.row for pod in pods})
+        if len(rows) > 1 and volumes.attaches_to_one_node(volumes.claims.get((namespace, name))):
             workload = context.workloads[pods[-1].workload or ""].controller.workload
             nodes = listed(context.state.nodes[row].name for row in rows)
             text = (
-                f"Claim {claim.name} is ReadWriteOnce, and its pods land on {nodes}. The disk "
+                f"Claim {name} is ReadWriteOnce, and its pods land on {nodes}. The disk "
                 "attaches to one node, so the pods on any other stay in ContainerCreating."
             )
             yield Finding.at(

@@ -28,12 +28,10 @@ from bayplan.simulation.rollouts.rollout import PodsOnNode
 from bayplan.simulation.rollouts.scaling import Scaling
 from bayplan.simulation.state.cluster_state import ClusterState
 from bayplan.simulation.state.pods import AdmittedTemplate
-from bayplan.simulation.state.volumes import attaches_to_one_node
 
 _ONE_AT_A_TIME = UpdateStrategy("RollingUpdate", IntOrPercent(0), IntOrPercent(1))
 _STEPS_TO_CHECK_A_FIX = 2_000
 _MOST_RIVALS_TO_CHECK_A_FIX = 4
-_OTHER_MODES = {"ReadWriteMany", "ReadOnlyMany", "ReadWriteOncePod"}
 
 
 class Evidence(NamedTuple):
@@ -317,11 +315,7 @@ def _cannot_change_node(sampler: RolloutSampler) -> bool:
 
 
 def _is_single_node_claim(state: ClusterState, namespace: str, name: str) -> bool:
-    claim = state.volumes.claims.get((namespace, name))
-    if claim is None or not _OTHER_MODES.isdisjoint(claim.spec.access_modes):
-        return False
-    volume = state.volumes.volume_of(claim)
-    return volume is not None and attaches_to_one_node(volume)
+    return state.volumes.attaches_to_one_node(state.volumes.claims.get((namespace, name)))
 
 
 def _packs_nodes(sampler: RolloutSampler) -> bool:

@@ -17,7 +17,7 @@ from bayplan.questions.rollout.figures import figures_of
 from bayplan.questions.rollout.findings import blocking_claim, findings_of
 from bayplan.questions.rollout.sampler import Others, RolloutSampler, peak_pods_by_row
 from bayplan.questions.subnet_usage import IpUsage, count_without_address, subnet_loads
-from bayplan.questions.worst_case.contention import Waiting
+from bayplan.questions.worst_case.waiting import Waiting
 from bayplan.simulation.chooser import SeededChooser
 from bayplan.simulation.cni.vpc import PodsByNode
 from bayplan.simulation.controllers.base import Controller

@@ -9,8 +9,7 @@ less than `bounds`, which is for one workload that starts whole.
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, reduce
-from operator import and_, or_
-from typing import NamedTuple
+from operator import or_
 
 import numpy as np
 from msgspec.structs import replace
@@ -90,7 +89,7 @@ class Contender:
         return Counter({(q, name): n for q, amounts in charges for name, n in amounts.items()})
 
     def is_counted_by(self, check: Check) -> bool:
-        return _counts_any(check, self.templates)
+        return counts_any(check, self.templates)
 
     def bears_on(self, other: "Contender") -> bool:
         return (
@@ -380,59 +379,6 @@ class _RoomForPod:
             yield replace(self._pod, admitted=tied)
 
 
-class _Obstacles(NamedTuple):
-    """What keeps a pod Pending."""
-
-    requests: Mapping[str, int]
-    eligible: Mask
-    open: Mask
-    """Those of the eligible nodes that no rule about other pods closes."""
-    checks: list[Check]
-
-
-class Waiting:
-    """The workloads that are short of pods. What is learnt of them serves every update."""
-
-    def __init__(self, simulator: Simulator) -> None:
-        self._simulator = simulator
-        self._obstacles: dict[Controller, list[_Obstacles]] = {}
-
-    def helped_by(self, starts: Sequence[RolloutState]) -> list[Controller]:
-        """Those that could start a pod because of these rollouts, or of a terminating pod."""
-        simulator, state = self._simulator, self._simulator.state
-        moving = {start.controller for start in starts}
-        waiting = {c: self._of(c) for c in simulator.waiting if c not in moving}
-        if not waiting:
-            return []
-        pods = [pod for start in starts for pod in start.leaving]
-        templates = [*{pod.admitted for pod in (*pods, *simulator.terminating)}]
-        templates += (c.admitted for c in moving if isinstance(c.admitted, AdmittedTemplate))
-        freed = {*(pod.row for pod in pods), *simulator.terminating.values()} - {UNPLACED}
-        rows = np.array(sorted(freed), np.int64)
-
-        def may_start(each: _Obstacles) -> bool:
-            is_counted = any(_counts_any(check, templates) for check in each.checks)
-            among = np.arange(len(state.nodes)) if is_counted else rows
-            known = each.eligible if is_counted else each.open
-            fits = np.append(known, True)[np.minimum(among, len(known))]
-            for resource, amount in each.requests.items():
-                free = state.nodes.allocatable(resource)[among] - state.requested(resource)[among]
-                fits &= amount <= free
-            return bool(fits.any())
-
-        with state.journal.trial():
-            state.remove_all(pods)
-            return [c for c, its in waiting.items() if _has_quota(c) or any(map(may_start, its))]
-
-    def _of(self, controller: Controller) -> list[_Obstacles]:
-        if controller not in self._obstacles:
-            scheduler = self._simulator.scheduler
-            alike = {(pod.admitted, pod.claims, pod.only_node): pod for pod in controller.pending}
-            cycles = (scheduler.cycle(pod) for pod in alike.values() if not scheduler.bypass(pod))
-            self._obstacles[controller] = [_obstacles(c) for c in cycles if c.refusal is None]
-        return self._obstacles[controller]
-
-
 def _sums(counted: Sequence[tuple[Ints, int]], limit: Ints, most: int) -> Ints | None:
     """Every load within the limit that up to so many pods of each size make. None if too many."""
     sums = np.zeros((1, len(limit)), np.int64)
@@ -444,20 +390,6 @@ def _sums(counted: Sequence[tuple[Ints, int]], limit: Ints, most: int) -> Ints |
         sums = (sums[:, None] + multiples).reshape(-1, len(limit))
         sums = np.unique(sums[(sums <= limit).all(axis=1)], axis=0)
     return sums
-
-
-def _obstacles(cycle: Cycle) -> _Obstacles:
-    eligible, checks = cycle.eligible(), cycle.domain_checks
-    is_open = reduce(and_, (~check.failing(ALL_ROWS) for check in checks), eligible)
-    return _Obstacles(cycle.incoming.admitted.requests, eligible, is_open, checks)
-
-
-def _has_quota(controller: Controller) -> bool:
-    """A quota has refused its pods, and now has room."""
-    quotas, admitted = controller.state.quotas, controller.admitted
-    if controller.forbidden is None or not isinstance(admitted, AdmittedTemplate):
-        return False
-    return quotas.room(quotas.for_pod(admitted.template), 1) > 0
 
 
 def _is_awaited(old: SimPod, start: RolloutState) -> bool:
@@ -473,7 +405,7 @@ def _lacks_claims(own: Contender) -> bool:
     return not all(isinstance(controller.pod_named(n), SimPod) for n in controller.missing_names())
 
 
-def _counts_any(check: Check, templates: Sequence[AdmittedTemplate]) -> bool:
+def counts_any(check: Check, templates: Sequence[AdmittedTemplate]) -> bool:
     return any(counter.step_for(each) for counter in check.counters for each in templates)
 
 

@@ -12,7 +12,6 @@ from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.disruption import denial_for
 from bayplan.simulation.simulator import Simulator
 from bayplan.simulation.state.pods import SimPod
-from bayplan.simulation.state.volumes import attaches_to_one_node
 
 _CRITICAL_PRIORITY = 2_000_000_000
 _NEVER_MOVED = {
@@ -81,10 +80,8 @@ class EvictionExclusions:
 
     def _shared_disk(self, pod: SimPod) -> str | None:
         for claim in self._state.claims_of(pod):
-            volume = self._state.volumes.volume_of(claim)
             is_shared = self._users[claim.namespace, claim.name] > 1
-            is_exclusive = set(claim.spec.access_modes) == {"ReadWriteOnce"}
-            if is_shared and is_exclusive and volume and attaches_to_one_node(volume):
+            if is_shared and self._state.volumes.attaches_to_one_node(claim):
                 return f"it shares the disk of claim {claim.name}, which attaches to one node"
         return None
 

@@ -63,6 +63,13 @@ class Volumes:
         claim = self.claims.get(volume.claim) if volume.claim else None
         return claim is None or not is_bound(claim)
 
+    def attaches_to_one_node(self, claim: Claim | None) -> bool:
+        """A ReadWriteOnce block device. Any node can mount a file system, whatever its mode."""
+        if claim is None or set(claim.spec.access_modes) != {"ReadWriteOnce"}:
+            return False
+        volume = self.volume_of(claim)
+        return volume is not None and volume.driver in (*_ZONAL_DRIVERS, "assumed-disk")
+
     def class_of(self, claim: Claim) -> StorageClass | None:
         return self.classes.get(claim.spec.storage_class or "")
 
@@ -194,11 +201,6 @@ def _zone_index(claim: str) -> int:
 def smallest_first(claims: Iterable[Claim]) -> list[Claim]:
     """The order in which one pod's claims take their pick of the volumes."""
     return sorted(claims, key=lambda claim: claim.spec.size_bytes)
-
-
-def attaches_to_one_node(volume: Volume) -> bool:
-    """A block device. Any node can mount a file system, whatever its claim's access mode."""
-    return volume.driver in (*_ZONAL_DRIVERS, "assumed-disk")
 
 
 def _holds(volume: Volume, spec: ClaimSpec) -> bool:

@@ -1,4 +1,4 @@
-"""`capacity`: how many more replicas of a workload fit, or the fewest nodes for everything."""
+"""`capacity` without a target: the fewest nodes for everything."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,19 +6,16 @@ from itertools import chain, count
 
 from msgspec.structs import replace
 
-from bayplan.model import assumptions as standing
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
 from bayplan.model.findings import NOT_MODELLED, Finding, Severity
 from bayplan.model.nodes import Autoscaler, Node
 from bayplan.model.prices import HOURS_A_MONTH, Prices
 from bayplan.model.quantity import CPU, MEMORY
-from bayplan.model.replies.capacity import Capacity, GroupSize, Nodes, Replicas
+from bayplan.model.replies.capacity import Capacity, GroupSize, Nodes
 from bayplan.model.source import NOWHERE
-from bayplan.model.targets import Target, no_nodes, no_racks, not_found, reject_if_left_out
+from bayplan.model.targets import no_nodes, no_racks
 from bayplan.model.wording import counted, listed
-from bayplan.questions.capacity.extra_replicas import ReplicaCount, count_more, with_autoscalers
-from bayplan.questions.capacity.filling import placed_by_row
 from bayplan.questions.capacity.instance_types import Retype, TypeSearch
 from bayplan.questions.capacity.lower_bound import GroupFeasibility, MinimumNodes, NodeLowerBound
 from bayplan.questions.capacity.node_pools import LaunchedNodes, is_current, launched_nodes, type_of
@@ -31,45 +28,15 @@ from bayplan.questions.capacity.resizing import (
     size_in_words,
 )
 from bayplan.questions.capacity.search import SizeSearch, SizingAttempt, SizingRunner
-from bayplan.questions.context import PlanContext, Progress, engine_assumptions
+from bayplan.questions.context import Progress, engine_assumptions
 from bayplan.questions.cost import cost_of, price_assumptions
 from bayplan.questions.limits import Budget
-from bayplan.questions.pending.findings import findings_of, refusal_code
+from bayplan.questions.pending.findings import refusal_code
 from bayplan.questions.pending.reason import PendingReason, why_not_replaced, why_pending, why_short
-from bayplan.questions.replies import common_fields, placement_of
-from bayplan.simulation.controllers.base import Controller
-from bayplan.simulation.controllers.replica_set import ReplicaController
-from bayplan.simulation.simulator import Simulator
+from bayplan.questions.replies import common_fields
 from bayplan.simulation.state.pods import UNPLACED
 
 PLACEMENTS = 3_000_000
-
-
-def more_replicas(context: PlanContext, target: Target) -> Capacity:
-    simulator = context.simulator
-    controller = _controller(simulator, target)
-    findings = [*context.cluster.findings, *context.gaps()]
-    findings += findings_of(context.workloads[controller.id])
-    if controller.workload.kind == "Pod":
-        controller = ReplicaController(controller.workload, controller.pods, controller.plane)
-    context.progress("placing more replicas", 0, 1)
-    count = count_more(simulator, controller, context.seed)
-    context.progress("growing the autoscaled groups", 0, 1)
-    answer = Replicas(
-        name=controller.id,
-        replicas=controller.wanted,
-        placed=placed_by_row(controller).total(),
-        more=len(count.rows),
-        schedulable=count.schedulable,
-        where=placement_of(Counter(count.rows), context.state.nodes),
-        stopped_by=count.stop,
-        autoscaled=with_autoscalers(simulator, controller, context.seed, count),
-    )
-    assumptions = (
-        *context.assumptions(),
-        *_replica_assumptions(context, controller, count, answer),
-    )
-    return Capacity(**common_fields(context.state, findings, assumptions), replicas=answer)
 
 
 def fewest_nodes(
@@ -139,47 +106,6 @@ def fewest_nodes(
     return Capacity(
         **common_fields(resizable.state, findings, (*cluster.assumptions, *assumed)), nodes=answer
     )
-
-
-def _controller(simulator: Simulator, target: Target) -> Controller:
-    """The target's controller. For a pod, that of its workload."""
-    pods = {pod.id: pod.workload for pod in simulator.all_pods()} if target.kind == "pod" else {}
-    found = simulator.controller_of.get(pods.get(target.id) or target.id)
-    if found and found.workload.kind == "DaemonSet":
-        raise UsageError(f"{found.id} runs one pod on each node, so it has no count to raise")
-    if found:
-        return found
-    if target.kind == "service":
-        raise UsageError(f"{target.id} has no pods of its own: name a workload")
-    if target.id in pods:
-        raise UsageError(f"the owner of {target.id} is not in the input: add it, and name that")
-    reject_if_left_out(target, simulator.cluster)
-    raise not_found(target, [*(each.id for each in simulator.controllers), *pods])
-
-
-def _replica_assumptions(
-    context: PlanContext, controller: Controller, count: ReplicaCount, answer: Replicas
-) -> Iterator[str]:
-    yield "The other workloads stay where the plan has them, and no room is kept for an update."
-    waiting = [c.id for c in context.simulator.controllers if c.pending and c.id != controller.id]
-    if waiting:
-        yield f"The Pending pods of {listed(waiting)} take none of the room."
-    template = controller.workload.template
-    hard_rules = sum(rule.hard for rule in template.spread) + len(template.pod_affinity.required)
-    if hard_rules + len(template.pod_anti_affinity.required) > 1:
-        yield "Its rules interact, so in another order more or fewer pods may fit."
-    if count.stop is None:
-        with context.state.journal.trial():
-            cycle = controller.next_cycle()
-            most = f" The nodes have room for {cycle.room().sum():,} at most." if cycle else ""
-        yield f"Counting was cut short, for speed, so more may fit.{most}"
-    if network := context.cluster.network:
-        yield standing.ADDRESSES
-        yield from network.assumptions
-    if count.schedulable > len(count.rows):
-        yield "Which pod is the first that cannot start follows from one seeded run."
-    if answer.autoscaled:
-        yield "New nodes can be launched, and go to this workload alone."
 
 
 def _reject_impossible_goal(
