@@ -72,6 +72,8 @@ class Workload(Value, frozen=True):
     """The injectors, such as Vault, that add a container whose size the input does not show."""
     applied_replicas: int | None = None
     """What its manifest sets, if an autoscaler then moves that count to `replicas`."""
+    service_name: str | None = None
+    """A StatefulSet's."""
 
     @property
     def id(self) -> str:

@@ -4,7 +4,7 @@ The base is simulated once. Its pods, volumes and launched nodes then become fac
 after the change, just as a dump's are, so that nothing moves unless the change moves it.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from hashlib import blake2s
 from typing import Any
 
@@ -12,13 +12,12 @@ from msgspec.structs import replace
 
 from bayplan.model.changes import declared_objects, id_of
 from bayplan.model.cluster import Cluster
-from bayplan.model.findings import Finding
 from bayplan.model.frozen import FrozenDict
+from bayplan.model.immutable_fields import refused_changes
 from bayplan.model.nodes import Node, NodeGroup
 from bayplan.model.pods import Pod
-from bayplan.model.policies import PriorityClass
 from bayplan.model.source import NOWHERE
-from bayplan.model.storage import Claim, Storage, StorageClass
+from bayplan.model.storage import Storage
 from bayplan.model.workloads import Workload
 from bayplan.simulation.simulator import Simulator
 from bayplan.simulation.state.pods import UNPLACED, SimPod
@@ -81,7 +80,11 @@ def with_rejected_kept(after: Cluster, base: Cluster) -> Cluster:
         | {each.id: each for each in side.workloads if each.kind in _ROLLS_OUT}
         for side in (base, after)
     )
-    immutable = [f for id in new if id in old for f in _immutable_changes(old[id], new[id])]
+    immutable = [
+        change.finding(id, getattr(each, "source", NOWHERE))
+        for id, each in new.items()
+        for change in refused_changes(old.get(id), each)
+    ]
     findings = (*after.findings, *immutable)
     invalid = {f.object for f in findings if f.code == "invalid" and f.severity == "error"}
     rejected = invalid & {
@@ -95,44 +98,6 @@ def with_rejected_kept(after: Cluster, base: Cluster) -> Cluster:
         manifests=FrozenDict(after.manifests | {id: base.manifests.get(id, "") for id in kept}),
         findings=findings,
     )
-
-
-def _immutable_changes(old: Any, new: Any) -> Iterator[Finding]:
-    source, fixed = getattr(new, "source", NOWHERE), _immutable_fields(old)
-    for field, value in _immutable_fields(new).items():
-        if value != fixed[field]:
-            message = f"Its {field} differs from the base's, and that field cannot be changed."
-            fix = f"Keep the {field}, or delete the object and create it again."
-            yield Finding.at(source, "error", "invalid", id_of(new), message, fix)
-    if not isinstance(new, Claim):
-        return
-    # A class may be named later, if it is the default that the claim was given.
-    if len({old.spec.storage_class, new.spec.storage_class} - {None}) > 1:
-        message = "Its storageClassName differs from the base's, and that field cannot be changed."
-        yield Finding.at(source, "error", "invalid", id_of(new), message, "Make a new claim.")
-    if new.spec.size_bytes < old.spec.size_bytes:
-        message = "It asks for less storage than in the base, and a volume cannot shrink."
-        yield Finding.at(source, "error", "invalid", id_of(new), message, "Keep the size.")
-
-
-def _immutable_fields(value: object) -> dict[str, object]:
-    match value:
-        case Workload():
-            return {
-                "selector": value.selector,
-                "volumeClaimTemplates": value.claim_templates,
-                "podManagementPolicy": value.ordered,
-            }
-        case PriorityClass():
-            return {"value": value.value, "preemptionPolicy": value.preemption_policy}
-        case StorageClass():
-            return {
-                "provisioner": value.provisioner,
-                "volumeBindingMode": value.wait_for_first_consumer,
-            }
-        case Claim():
-            return {"accessModes": value.spec.access_modes, "volumeMode": value.spec.volume_mode}
-    return {}
 
 
 def applied_over(base: Simulator, after: Cluster, new_templates: Collection[str]) -> Cluster:

@@ -22,6 +22,7 @@ from bayplan.inputs.kubernetes.objects.workloads import WorkloadObject
 from bayplan.inputs.kubernetes.validation import validate
 from bayplan.model.findings import Finding
 from bayplan.model.frozen import FrozenDict
+from bayplan.model.immutable_fields import refused_changes
 from bayplan.model.policies import Namespace, ResourceQuota
 from bayplan.model.storage import Claim, Volume
 from bayplan.model.version import KubernetesVersion
@@ -33,8 +34,6 @@ from bayplan.model.workloads import (
 )
 
 T = TypeVar("T")
-
-_IMMUTABLE_SELECTOR_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
 
 
 @dataclass
@@ -102,8 +101,14 @@ def _admission_findings(
         cause = explain_decode_error(entry.decode_error)
         message = f"This {entry.identity.kind} cannot be read: {cause}."
         return [*findings, Finding.at(entry.identity.source, "error", "invalid", entry.id, message)]
-    refusal = _selector_change_error(earlier, entry) if earlier else None
-    return [*findings, refusal] if refusal else findings
+    versions = earlier.versions() if earlier else ()
+    stored = next((each for each in versions if each.identity.from_server), None)
+    if stored and entry.document:
+        values = (stored.value, entry.value)
+        old, new = (each.workload if isinstance(each, WorkloadObject) else each for each in values)
+        for change in refused_changes(old, new):
+            findings.append(change.finding(entry.id, entry.document.locate(change.path)))
+    return findings
 
 
 def _rejects(findings: list[Finding]) -> bool:
@@ -169,30 +174,3 @@ def _with_status(earlier: object, later: object) -> object:
 
 def _routes(service: Service) -> tuple[object, ...]:
     return (service.selector, service.ports, service.routing, service.publishes_not_ready)
-
-
-def _selector_change_error(
-    earlier: AppliedObject[Any], later: AppliedObject[Any]
-) -> Finding | None:
-    """The API server's refusal to change the selector of a workload that it holds."""
-    old, new = earlier.value, later.value
-    if not (isinstance(old, WorkloadObject) and isinstance(new, WorkloadObject)):
-        return None
-    kind, before, after = old.workload.kind, old.workload.selector, new.workload.selector
-    if (
-        not earlier.identity.from_server
-        or kind not in _IMMUTABLE_SELECTOR_KINDS
-        or not (before and after)
-    ):
-        return None
-    if set(before.requirements) == set(after.requirements) or later.document is None:
-        return None
-    return Finding.at(
-        later.document.locate(("spec", "selector")),
-        "error",
-        "invalid",
-        later.id,
-        f"The selector of a {kind} that exists cannot be changed, and this changes it from "
-        f"{before} to {after}.",
-        f"Keep the selector, or delete the {kind} before applying this.",
-    )

@@ -104,6 +104,7 @@ class _WorkloadSpecSchema(ApiSchema, frozen=True):
     workload_ref: ObjectReferenceSchema | None = None
     # StatefulSet and DaemonSet
     update_strategy: UpdateStrategySchema = UpdateStrategySchema()
+    service_name: str | None = None
     pod_management_policy: str = ""
     ordinals: _OrdinalsSchema = _OrdinalsSchema()
     volume_claim_templates: tuple[ClaimTemplateSchema, ...] = ()
@@ -163,6 +164,7 @@ def read_workload(schema: WorkloadSchema, identity: ObjectIdentity) -> WorkloadO
         strategy=read_strategy(kind, updates),
         min_ready_seconds=spec.min_ready_seconds,
         ordered=kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
+        service_name=spec.service_name or None,
         first_ordinal=spec.ordinals.start,
         claim_templates=tuple(
             ClaimTemplate(claim.metadata.name, read_claim_spec(claim))
