@@ -65,7 +65,7 @@ class Batch:
         """The changes that hold together, and the input with them. None if there is none."""
         total, dry_run, applied = len(self._untried), self._base, list[_Change]()
         while (added := self._add_changes()) or self._kept:
-            progress("checking changes together", len(self._kept), total)
+            progress("checking changes together", total - len(self._waiting()), total)
             try:
                 if applied != self._kept:
                     dry_run, applied = self._after(self._kept), list(self._kept)
@@ -90,14 +90,16 @@ class Batch:
         findings = [each.finding for each in changes]
         return dry_run.about(ids, self._base.findings.questions_behind(findings))
 
+    def _waiting(self) -> dict[Finding, list[Candidate]]:
+        """The findings that have no change yet, and still have one to try."""
+        treated = {each.finding for each in self._kept}
+        return {f: untried for f, untried in self._untried.items() if untried and f not in treated}
+
     def _add_changes(self) -> list[_Change]:
         """One for each object at most, so that what it brings there is known to be its doing."""
         added, taken = [], set[str]()
         edits = _by_object(edit for each in self._kept for edit in each.candidate.edits)
-        treated = {each.finding for each in self._kept}
-        for finding, candidates in self._untried.items():
-            if finding in treated or not candidates:
-                continue
+        for finding, candidates in self._waiting().items():
             change = _Change(finding, candidates[0])
             if refused := immutable_field_error(self._base.workspace, candidates[0].edits):
                 self._record(change, refused)
@@ -150,8 +152,10 @@ class Batch:
         self._drop(own[-1], self._base.findings.describe_harm(new))
         # A rule that starts to take effect often needs another update strategy too.
         sources = {edit.id: edit.object for edit in candidate.edits}
+        changed = {(edit.id, edit.path) for edit in candidate.edits}
         for second in () if finding in self._seconded else self._selector.automatic(dry_run, new):
-            if all(edit.id in sources for edit in second.edits):
+            undoes_it = any((edit.id, edit.path) in changed for edit in second.edits)
+            if not undoes_it and all(edit.id in sources for edit in second.edits):
                 edits = tuple(edit._replace(object=sources[edit.id]) for edit in second.edits)
                 both = candidate.combined_with(second._replace(edits=edits), "; and ")
                 self._untried[finding].insert(0, both)

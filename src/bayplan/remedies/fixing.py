@@ -136,8 +136,6 @@ class Fixer:
     def _keep(self, treatments: Sequence[Treatment], dry_run: DryRun) -> None:
         self._checked = _Checked(dry_run, (*self._checked.fixed, *treatments))
         self._failed.clear()
-        if _added_nodes(treatments):
-            self._attempts.clear()  # With more room, what has failed may work.
 
     def _fix_all(self, first: Collection[str] = ()) -> list[Treatment]:
         """Returns what was tried for the findings that are left."""
@@ -237,6 +235,8 @@ class Fixer:
                 )
                 if dry_run is not None:
                     self._keep([treatment], dry_run)
+                    if _added_nodes([treatment]):
+                        self._attempts.clear()  # With more room, what has failed may work.
                     return True
                 self._node_changes[cause] = treatment
         return False

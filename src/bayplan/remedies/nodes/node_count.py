@@ -23,10 +23,7 @@ from bayplan.remedies.nodes.definitions import (
     in_terraform,
 )
 from bayplan.remedies.nodes.instance_type import larger_type
-from bayplan.simulation.autoscaling.node_groups import (
-    EC2_LIMITS,
-    one_of_each,
-)
+from bayplan.simulation.autoscaling.node_groups import EC2_LIMITS, one_of_each
 from bayplan.simulation.controllers.base import Controller
 from bayplan.simulation.simulator import Simulator
 
@@ -53,7 +50,8 @@ def more_nodes(target: FixTarget) -> Iterator[Candidate]:
             continue
         most = _search_limit(target, resize)
         counts = least_amounts(target, resize.cluster_with, most, resize.max_added)
-        yield from map(resize.candidate, counts or [most])
+        # With the fewer of two counts, updates get stuck. Among many, no second change cures all.
+        yield from map(resize.candidate, (counts[-1:] if target.among_many else counts) or [most])
         grown = resize.candidate(counts[0]) if counts else None
         total = resize.start + (counts[0] if counts else most)
         yield from filter(None, [larger_type(target, group, grown, total, fewest)])
@@ -68,26 +66,42 @@ def least_amounts(
     the larger amount follows, up to `ceiling`.
     """
     asked = tuple(target.findings.questions_behind(target.alike))
-    left = cache(partial(_left_with, target, cluster_with))
+    objects = {each.object for each in target.alike}
 
-    def is_enough(questions: tuple[str, ...], amount: int) -> bool:
-        remaining = left(questions, amount)
-        return not remaining or (target.finding not in remaining and remaining <= left(asked, most))
+    @cache
+    def left(amount: int) -> set[Finding]:
+        after = _findings_with(target, partial(cluster_with, amount), asked, objects)
+        if after is None or _newly_stuck(target, after):
+            return set(target.alike)
+        return {each for each in target.alike if after.still_has(each, target.findings)}
 
-    fewest = _smallest_count(partial(is_enough, asked), 1, most)
+    def is_enough(amount: int) -> bool:
+        return not left(amount) or (
+            target.finding not in left(amount) and left(amount) <= left(most)
+        )
+
+    def stuck(among: set[str], amount: int) -> set[str]:
+        after = _findings_with(target, partial(cluster_with, amount), ("rollout",), among)
+        return among if after is None else _newly_stuck(target, after)
+
+    def can_update(among: set[str], amount: int) -> bool:
+        return is_enough(amount) and not stuck(among, amount)
+
+    fewest = _smallest_count(is_enough, 1, most)
     if not (fewest and ceiling and target.finding.code == "pending") or "rollout" in asked:
         return [fewest] if fewest else []
-    to_update = _smallest_count(
-        partial(is_enough, (*asked, "rollout")), fewest, min(2 * most, ceiling)
-    )
-    return sorted({fewest, to_update or fewest})
+    # Updates are slow to simulate, so a search asks only about those that were found stuck.
+    amount: int | None = fewest
+    while amount and (found := stuck(objects, amount)):
+        amount = _smallest_count(partial(can_update, found), amount + 1, min(2 * most, ceiling))
+    return sorted({fewest, amount or fewest})
 
 
 class GroupResize:
     """Builds the candidates that add nodes to one group, however the input defines it."""
 
     def __init__(self, target: FixTarget, group: NodeGroup) -> None:
-        self._case = target
+        self._target = target
         self.group = group
         self.size = sum(node.group == group.name for node in target.context.state.nodes)
         room = target.context.simulator.node_groups.room_by_limit(group, group.templates)
@@ -114,7 +128,7 @@ class GroupResize:
         return candidate.is_writable and not candidate.optional
 
     def candidate(self, added: int) -> Candidate:
-        name, workspace, finding = self.group.name, self._case.workspace, self._case.finding
+        name, workspace, finding = self.group.name, self._target.workspace, self._target.finding
         count = self.start + added
         if self.group.autoscaler:
             # What an autoscaler may add is counted already, so only its limit can be in the way.
@@ -136,7 +150,7 @@ class GroupResize:
         return candidate._replace(dry_run_nodes=((name, added),))
 
     def cluster_with(self, added: int) -> Cluster:
-        return cluster_after(self._case, self.candidate(added))
+        return cluster_after(self._target, self.candidate(added))
 
     def _nodes(self, added: int) -> str:
         types = {node.labels.get(INSTANCE_TYPE) for node in self.group.templates}
@@ -145,7 +159,7 @@ class GroupResize:
 
     def _steps(self, count: int) -> tuple[str, ...]:
         """eksctl does not resize a group that exists when its file changes."""
-        name, cluster = self.group.name, self._case.cluster
+        name, cluster = self.group.name, self._target.cluster
         if in_terraform(source := self.group.source):
             managed = "aws_eks_node_group." in str(source.within)
             size = "scaling_config.desired_size" if managed else "desired_capacity"
@@ -153,7 +167,7 @@ class GroupResize:
                 f"Set {size} to {count}, and max_size to at least that, in {source.within}. "
                 "Where Terraform ignores changes to that size, scale the group in AWS too.",
             )
-        if name not in eksctl_groups(self._case.workspace) or not cluster.name:
+        if name not in eksctl_groups(self._target.workspace) or not cluster.name:
             return (f"Grow the node group {name} to {counted(count, 'node')}.",)
         most = max(count, self.group.max_count or 0)
         sizes = f"--nodes={count} --nodes-max={most}"
@@ -188,7 +202,7 @@ def _search_limit(target: FixTarget, resize: GroupResize) -> int:
 
 def _smallest_count(is_enough: Callable[[int], bool], least: int, most: int) -> int | None:
     """Tries both ends, and searches between them only if the upper end is enough."""
-    if is_enough(least):
+    if least <= most and is_enough(least):
         return least
     if most <= least or not is_enough(most):
         return None
@@ -199,19 +213,18 @@ def _smallest_count(is_enough: Callable[[int], bool], least: int, most: int) -> 
     return between.start + bisect_left(between, True, key=is_enough)
 
 
-def _left_with(
-    target: FixTarget, cluster_with: Callable[[int], Cluster], asked: tuple[str, ...], amount: int
-) -> set[Finding]:
-    """Which of the findings remain. All do if rollouts are asked about, and one more is stuck."""
-    focus = {each.object for each in target.alike}
+def _findings_with(
+    target: FixTarget, cluster: Callable[[], Cluster], asked: Iterable[str], focus: set[str]
+) -> PlanFindings | None:
+    """None if the change cannot be made."""
     try:
-        context = context_of(target, cluster_with(amount), asked, focus)
-        after = PlanFindings(plan(context, pods=False))
+        return PlanFindings(plan(context_of(target, cluster(), asked, focus), pods=False))
     except BayplanError:
-        return set(target.alike)
-    if _stuck_workloads(after.faults) - _stuck_workloads(target.findings.faults):
-        return set(target.alike)
-    return {each for each in target.alike if after.still_has(each, target.findings)}
+        return None
+
+
+def _newly_stuck(target: FixTarget, after: PlanFindings) -> set[str]:
+    return _stuck_workloads(after.faults) - _stuck_workloads(target.findings.faults)
 
 
 def _stuck_workloads(findings: Iterable[Finding]) -> set[str]:

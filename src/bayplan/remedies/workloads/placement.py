@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 from bayplan.model.names import HOSTNAME, PARTITION_KEYS, ZONE
 from bayplan.model.wording import listed
+from bayplan.model.workloads import Workload
 from bayplan.questions.traffic.service import ClusterIndex, PlannedService
 from bayplan.remedies.candidate import Candidate, FixTarget
 from bayplan.remedies.edits.edit import REMOVE
@@ -48,12 +50,14 @@ def honor_taints(target: FixTarget) -> Iterator[Candidate]:
 
 
 def _may_meet_taints(target: FixTarget) -> bool:
-    """A loss and a drain bring taints of their own."""
+    """A loss and a drain bring taints of their own. For one error alone it is cheap to try."""
     finding, groups = target.finding, target.cluster.node_groups
-    if finding.severity == "error" or finding.code in ("no-recovery", "drain-blocked"):
-        return may_be_due_to_a_rule(finding)
     nodes = (*target.context.state.nodes, *(each for g in groups for each in g.templates[:1]))
-    return may_be_due_to_a_rule(finding) and any(n.taints or n.unschedulable for n in nodes)
+    return may_be_due_to_a_rule(finding) and (
+        finding.code in ("no-recovery", "drain-blocked")
+        or (finding.severity == "error" and not target.among_many)
+        or any(node.taints or node.unschedulable or not node.ready for node in nodes)
+    )
 
 
 def match_revision_label(target: FixTarget) -> Iterator[Candidate]:
@@ -198,7 +202,7 @@ def _spread_candidates(target: FixTarget, manifest: WorkloadManifest) -> Iterato
     keys = [key for key in keys if key == ZONE or not only_zones]
     for key in dict.fromkeys((ZONE, *keys, ZONE if only_zones else HOSTNAME)) if can_grow else keys:
         yield from _spread_over(target, manifest, key, selector, {})
-        if can_grow:
+        if can_grow and not _has_several_domains(target, manifest.workload, key):
             yield from _spread_over(target, manifest, key, selector, {"minDomains": 2})
     for key in keys:
         if manifest.workload.replicas <= len(nodes.domains(key).values):
@@ -216,6 +220,15 @@ def _can_gain_domains(target: FixTarget) -> bool:
     cluster = target.cluster
     is_autoscaled = any(group.autoscaler for group in cluster.node_groups)
     return is_autoscaled and cluster.version.at_least(_MIN_DOMAINS_SINCE)
+
+
+def _has_several_domains(target: FixTarget, workload: Workload, key: str) -> bool:
+    """Whether the input's own nodes offer it two domains, so that minDomains: 2 changes nothing."""
+    controller = target.context.simulator.controller_of.get(workload.id)
+    if not (cycle := controller and controller.next_cycle()):
+        return False
+    nodes = compress(target.cluster.nodes, cycle.eligible())
+    return len({node.labels[key] for node in nodes if key in node.labels}) > 1
 
 
 def _spread_over(
