@@ -13,7 +13,7 @@ import pytest
 import bayplan
 from bayplan.questions.limits import limits_for
 from bayplan.remedies.density.comparison import compare
-from bayplan.reports.text.fix import write_density
+from bayplan.reports.text.density import write_density
 from bayplan.reports.text.page import Page
 from tests import builders as b
 from tests.conformance.control_plane import ControlPlane, sample_size, wait_for

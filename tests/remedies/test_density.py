@@ -15,7 +15,7 @@ from bayplan.model.quantity import GI
 from bayplan.questions.limits import limits_for
 from bayplan.remedies.density.comparison import compare
 from bayplan.remedies.density.steps import slot_edits
-from bayplan.reports.text.fix import write_density
+from bayplan.reports.text.density import write_density
 from bayplan.reports.text.page import Page
 from tests import builders as b
 

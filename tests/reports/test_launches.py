@@ -48,7 +48,7 @@ def test_a_hundred_launched_nodes_are_summed_unless_all_are_asked_for():
     assert shown[0].startswith("1 workload on 100 launched nodes in 1 zone")
     assert "Cost: 7,008 USD a month for 100 launched nodes." in shown
     assert "apps m5.large on-demand 100 7,008 USD us-east-1a (100)" in shown
-    assert "and 85 more nodes; -v shows all" in shown
+    assert "and 95 more nodes; -v shows all" in shown
     assert sum(line.startswith("apps-new-") for line in lines(reply, verbose=True)) == 100
 
 

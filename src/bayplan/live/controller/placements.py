@@ -244,9 +244,8 @@ class PlacementCache:
             return answer != before
         age = now - entry.since
         entry.due = now + min(max(age / 4, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
-        if isinstance(
-            before, UnknownPlacement
-        ):  # What EC2 has said stands until it says otherwise.
+        # What EC2 has said stands until it says otherwise.
+        if isinstance(before, UnknownPlacement):
             entry.answer = replace(answer, overdue=age >= OVERDUE_SECONDS)
         return entry.answer != before
 

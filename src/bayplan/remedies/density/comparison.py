@@ -119,10 +119,8 @@ def _present_state(cluster: Cluster, settings: ScenarioOptions) -> PresentState 
     if present.figures is None or headroom is None or not headroom.rooms:
         return None
     for resource, share in limit_shares(settings.limits).items():
-        if (
-            resource in headroom.requests
-            and (peak_of(present.figures, resource).worst or 0) > share
-        ):
+        worst = peak_of(present.figures, resource).worst or 0
+        if resource in headroom.requests and worst > share:
             return PresentState(present, headroom, resource)
     return None
 

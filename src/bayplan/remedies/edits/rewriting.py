@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bayplan.documents import FieldPath
-from bayplan.remedies.edits import formatting as writing
+from bayplan.remedies.edits import formatting
 from bayplan.remedies.edits.edit import EditError, PatchOperation, operations_between, same_value
 from bayplan.remedies.edits.formatting import (
     TextStyle,
@@ -99,12 +99,12 @@ def _apply_operation(
         node = node.members[name].value if isinstance(name, int) else fields_of(node)[name][1]
     if operation.op == "add":
         if isinstance(last, int):
-            return add_member(text, node, last, None, operation.value, style)
-        return add_member(text, node, _place_for_a_key(node), last, operation.value, style)
+            return _add_member(text, node, last, None, operation.value, style)
+        return _add_member(text, node, _place_for_a_key(node), last, operation.value, style)
     member = node.members[last] if isinstance(last, int) else fields_of(node)[last][0]
     if operation.op == "remove":
-        return remove_member(text, member, style)
-    return replace_value(text, member, operation.value, style)
+        return _remove_member(text, member, style)
+    return _replace_value(text, member, operation.value, style)
 
 
 def _place_for_a_key(mapping: SyntaxNode) -> int:
@@ -148,7 +148,7 @@ def _detach_alias(text: str, alias: SyntaxNode, name: str | int, style: TextStyl
         return None
     fields = fields_of(mapping)
     if name in fields and all(member.name != name for member in mapping.members):
-        return add_member(
+        return _add_member(
             text, mapping, len(mapping.members), name, data_of(fields[name][1]), style
         )
     return _expand_alias(text, alias, style)
@@ -170,7 +170,7 @@ def _override_merged_key(
         if member.name == name:
             return _remove_unshared(text, member, aliases, style)
     value = data_of(merged_by(merge)[name])
-    return add_member(text, mapping, len(mapping.members), name, value, style)
+    return _add_member(text, mapping, len(mapping.members), name, value, style)
 
 
 def _without_other_sources(
@@ -192,7 +192,7 @@ def _without_other_sources(
 def _remove_unshared(
     text: str, member: SyntaxMember, aliases: list[SyntaxNode], style: TextStyle
 ) -> str:
-    return _expand_alias_into(text, _spans_of(member), aliases, style) or remove_member(
+    return _expand_alias_into(text, _spans_of(member), aliases, style) or _remove_member(
         text, member, style
     )
 
@@ -228,8 +228,8 @@ def _expand_alias(text: str, alias: SyntaxNode, style: TextStyle) -> str:
             if fields[key][0] is member:
                 aliases = [node for node in _top_of(alias).walk() if node.target]
                 return _override_merged_key(text, member, key, aliases, style)
-        return remove_member(text, member, style)
-    return replace_value(text, member, data_of(alias), style)
+        return _remove_member(text, member, style)
+    return _replace_value(text, member, data_of(alias), style)
 
 
 def _top_of(node: SyntaxNode) -> SyntaxNode:
@@ -238,24 +238,24 @@ def _top_of(node: SyntaxNode) -> SyntaxNode:
     return node
 
 
-def replace_value(text: str, member: SyntaxMember, value: Any, style: TextStyle) -> str:
+def _replace_value(text: str, member: SyntaxMember, value: Any, style: TextStyle) -> str:
     old = member.value
     quote = old.style if old.style in ("'", '"') else ""
     is_collection = isinstance(value, dict | list)
     if member.parent.style:
         if old.start == old.end and member.key:
-            new = writing.flow_member(member.name, value, style, None)
+            new = formatting.flow_member(member.name, value, style, None)
             return splice(text, member.start, old.end, new)
         if is_collection:
-            new = writing.flow(value, style, _flow_margin(text, member))
+            new = formatting.flow(value, style, _flow_margin(text, member))
         else:
-            new = writing.scalar(value, style, in_flow=True, quote=quote)
+            new = formatting.scalar(value, style, in_flow=True, quote=quote)
         return splice(text, old.start, old.end, new)
     if is_collection and old.resolved.style == "flow" and old.resolved.members:
-        return splice(text, old.start, old.end, writing.flow(value, style))
+        return splice(text, old.start, old.end, formatting.flow(value, style))
     is_inline = old.start < old.end and old.style not in ("|", ">") and not _is_block(old)
-    if is_inline and not is_collection and not writing.is_literal(value, style):
-        return splice(text, old.start, old.end, writing.scalar(value, style, quote=quote))
+    if is_inline and not is_collection and not formatting.is_literal(value, style):
+        return splice(text, old.start, old.end, formatting.scalar(value, style, quote=quote))
     return _replace_in_block(text, member, value, style)
 
 
@@ -267,13 +267,13 @@ def _replace_in_block(text: str, member: SyntaxMember, value: Any, style: TextSt
     old, column = member.value, column_of(text, member.start)
     if member.key:
         start = member.key.end + len(match_at(_COLON, text, member.key.end))
-        new = writing.after_colon(value, style, column)
+        new = formatting.after_colon(value, style, column)
     else:
         start = member.start + 1
-        new = writing.after_dash(value, style, column)
-    if old.style in ("|", ">") and writing.is_literal(value, style):
+        new = formatting.after_dash(value, style, column)
+    if old.style in ("|", ">") and formatting.is_literal(value, style):
         indented = _FIRST_LINE_OF_BLOCK.search(text, old.start, old.end)
-        new = " " + writing.literal(value, len(indented[1])) if indented else new
+        new = " " + formatting.literal(value, len(indented[1])) if indented else new
     comment = match_at(_COMMENT, text, start + len(match_at(_BEFORE_A_COMMENT, text, start)))
     if not comment and not _is_block(old):
         comment = match_at(_COMMENT, text, old.end)
@@ -281,7 +281,7 @@ def _replace_in_block(text: str, member: SyntaxMember, value: Any, style: TextSt
     return splice(text, start, line_end(text, old.end), first + comment + line_break + rest)
 
 
-def add_member(
+def _add_member(
     text: str, parent: SyntaxNode, index: int, key: str | None, value: Any, style: TextStyle
 ) -> str:
     """The new member becomes the `index`th."""
@@ -293,7 +293,7 @@ def add_member(
         return _add_in_flow(text, parent, index, key, value, style)
     first = parent.members[0].start
     column = column_of(text, first)
-    new, line_break = writing.block_member(key, value, style, column), "\n" + " " * column
+    new, line_break = formatting.block_member(key, value, style, column), "\n" + " " * column
     if index == 0:
         return splice(text, first, first, new + line_break)
     previous = parent.members[index - 1]
@@ -310,8 +310,8 @@ def _replace_collection(text: str, member: SyntaxMember, value: Any, style: Text
     old = member.value
     anchor = match_at(_ANCHOR, text, old.start) if not old.members or _owns_anchor(old) else ""
     if not anchor:
-        return replace_value(text, member, value, style)
-    return splice(text, old.start, old.end, f"{anchor} {writing.flow(value, style)}")
+        return _replace_value(text, member, value, style)
+    return splice(text, old.start, old.end, f"{anchor} {formatting.flow(value, style)}")
 
 
 def _owns_anchor(node: SyntaxNode) -> bool:
@@ -345,7 +345,7 @@ def _add_in_flow(
 ) -> str:
     neighbour = parent.members[max(index - 1, 0)]
     margin = _flow_margin(text, neighbour)
-    new = writing.flow_member(key, value, style, margin)
+    new = formatting.flow_member(key, value, style, margin)
     separator = style.comma if margin is None else f",\n{margin}"
     if index == 0:
         return splice(text, neighbour.start, neighbour.start, new + separator)
@@ -359,7 +359,7 @@ def _add_in_flow(
     return text if comma else splice(text, after, after, ",")
 
 
-def remove_member(text: str, member: SyntaxMember, style: TextStyle) -> str:
+def _remove_member(text: str, member: SyntaxMember, style: TextStyle) -> str:
     parent = member.parent
     if len(parent.members) == 1 and parent.holder:
         return _replace_collection(text, parent.holder, {} if member.key else [], style)

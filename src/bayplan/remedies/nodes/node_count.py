@@ -11,6 +11,7 @@ from bayplan.model.findings import Finding
 from bayplan.model.names import INSTANCE_TYPE
 from bayplan.model.nodes import Autoscaler, NodeGroup
 from bayplan.model.wording import counted
+from bayplan.questions.context import PlanContext
 from bayplan.questions.plan import plan
 from bayplan.remedies.candidate import Candidate, FixTarget, cluster_after, context_of, node_remedy
 from bayplan.remedies.edits.edit import Edit
@@ -216,11 +217,17 @@ def _smallest_count(is_enough: Callable[[int], bool], least: int, most: int) -> 
 def _findings_with(
     target: FixTarget, cluster: Callable[[], Cluster], asked: Iterable[str], focus: set[str]
 ) -> PlanFindings | None:
-    """None if the change cannot be made."""
+    """None if the change cannot be made, or leaves more pods Pending."""
     try:
-        return PlanFindings(plan(context_of(target, cluster(), asked, focus), pods=False))
+        context = context_of(target, cluster(), asked, focus)
+        is_worse = _pending_pods(context) > _pending_pods(target.context)
+        return None if is_worse else PlanFindings(plan(context, pods=False))
     except BayplanError:
         return None
+
+
+def _pending_pods(context: PlanContext) -> int:
+    return sum(len(c.pending) for c in context.simulator.controllers if not c.workload.assumed)
 
 
 def _newly_stuck(target: FixTarget, after: PlanFindings) -> set[str]:

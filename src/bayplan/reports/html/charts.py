@@ -15,6 +15,7 @@ from bayplan.model.wording import counted
 from bayplan.reports.escaping import printable
 from bayplan.reports.html.elements import Child, el, first_few, key, section
 from bayplan.reports.json_report import encoded
+from bayplan.reports.text.route import percent
 
 _MOST_CARDS = 12
 _MOST_BARS = 6
@@ -84,10 +85,7 @@ def traffic(plan: Plan) -> Element | None:
         for each in plan.traffic
         if each.external
     )
-    services = sorted(
-        (*outside, *plan.traffic),
-        key=_urgency,
-    )
+    services = sorted((*outside, *plan.traffic), key=_urgency)
     return _traffic(list(map(_service, services))) if services else None
 
 
@@ -177,11 +175,11 @@ def _service(service: ServiceTraffic) -> Element:
 def _shares(service: ServiceTraffic) -> Iterator[Child]:
     yield counted(service.endpoints, "endpoint")
     if service.cross_zone_share is not None:
-        yield f"; {_percent(service.cross_zone_share)} of calls cross zones"
+        yield f"; {percent(service.cross_zone_share)} of calls cross zones"
     if service.hottest_to_mean is not None and round(service.hottest_to_mean, 1) > 1:
         yield f"; the busiest takes {service.hottest_to_mean:.1f} times the mean"
     if service.dropped_share:
-        yield el("b.short", f"; {_percent(service.dropped_share)} of calls are dropped")
+        yield el("b.short", f"; {percent(service.dropped_share)} of calls are dropped")
     yield "."
 
 
@@ -193,17 +191,13 @@ def _matrix(service: ServiceTraffic) -> Element:
     def cell(client: str, endpoint: str) -> Element:
         share = matrix.get(client, {}).get(endpoint, 0)
         shade = max(round(share / most * _SHADES), 1) if share else 0
-        return el(f"td.{'within' if client == endpoint else 'across'}.s{shade}", _percent(share))
+        return el(f"td.{'within' if client == endpoint else 'across'}.s{shade}", percent(share))
 
     def row(client: str) -> Element:
         share = dropped.get(client, 0)
-        last = el(f"td.lacking.s{_SHADES if share else 0}", _percent(share)) if dropped else None
+        last = el(f"td.lacking.s{_SHADES if share else 0}", percent(share)) if dropped else None
         return el("tr", el("th", client, scope="row"), *(cell(client, to) for to in zones), last)
 
     titles = (*zones, "dropped") if dropped else zones
     head = el("tr", el("td"), *(el("th", title, scope="col") for title in titles))
     return el("div.scrolls", el("table.matrix", el("thead", head), el("tbody", *map(row, zones))))
-
-
-def _percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"

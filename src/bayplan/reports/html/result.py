@@ -20,7 +20,7 @@ _LONGEST_UNWRAPPED = 28
 def result(reply: Reply, answers: Sequence[Answer]) -> Element | None:
     """All but the headline, answers, findings and assumptions, which the page has elsewhere."""
     page = _HtmlPage(answers)
-    WRITERS[type(reply)](page, replace(reply, findings=(), assumptions=()))
+    WRITERS[type(reply)](page, replace(reply, findings=()))
     blocks = [block for block in page.blocks[1:] if len(block)]
     return el("div.card.result", *blocks) if blocks else None
 
@@ -33,7 +33,8 @@ class _HtmlPage(Page):
         self._questions = {each.question for each in answers}
 
     def gap(self) -> None:
-        self.blocks.append(el("div"))
+        if len(self.blocks[-1]):
+            self.blocks.append(el("div"))
 
     def line(self, *spans: Span) -> None:
         """An indented line is a command or YAML, and one that starts in bold is a heading."""
@@ -59,9 +60,12 @@ class _HtmlPage(Page):
     def end_with(self, text: str, style_of: Callable[[str], str]) -> None:
         lines = (line.removesuffix("\r") for line in text.removesuffix("\n").split("\n"))
         spans = (el(f"span.{style_of(line) or 'plain'}", line.expandtabs()) for line in lines)
+        self.gap()
         self._add(el("pre.patch", *spans))
 
-    def first_rows(self, rows: Sequence[T], urgency: Callable[[T], Any]) -> tuple[Sequence[T], int]:
+    def first_rows(
+        self, rows: Sequence[T], urgency: Callable[[T], Any], most: int = 0
+    ) -> tuple[Sequence[T], int]:
         return sorted(rows, key=urgency) if len(rows) > _MOST_IN_ORDER else rows, 0
 
     def _add(self, element: Element) -> None:

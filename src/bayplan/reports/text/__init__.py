@@ -32,7 +32,7 @@ from bayplan.reports.text.consolidate import write_consolidation
 from bayplan.reports.text.diff import write_diff
 from bayplan.reports.text.fix import write_fix
 from bayplan.reports.text.outage import write_drain, write_outage
-from bayplan.reports.text.page import Page, describe_unchecked, finding_counts
+from bayplan.reports.text.page import Page, describe_unchecked, finding_counts, write_assumptions
 from bayplan.reports.text.plan import write_explanation, write_plan
 from bayplan.reports.text.rebalance import write_rebalance
 from bayplan.reports.text.rollout import write_rollout
@@ -70,6 +70,7 @@ class ReportSummary(NamedTuple):
 def print_text(reply: Reply, stream: TextIO, *, verbose: bool = False) -> None:
     page = Page(stream, verbose=verbose)
     WRITERS[type(reply)](page, reply)
+    write_assumptions(page, reply.assumptions)
     page.flush()
 
 

@@ -17,10 +17,9 @@ from bayplan.reports.text.page import (
     Page,
     Span,
     Styled,
-    finding_counts,
     write_answers,
-    write_assumptions,
     write_findings,
+    write_headline,
 )
 
 _UNKNOWN = "unknown"
@@ -29,7 +28,7 @@ _UNKNOWN = "unknown"
 def write_addresses(page: Page, reply: Addresses) -> None:
     subject = f"{counted(len(reply.nodes), 'node')} in {counted(len(reply.subnets), 'subnet')}"
     title = ", ".join(filter(None, (reply.cluster, subject if reply.subnets else None))) or "ips"
-    page.line(Styled(f"{title}: {finding_counts(reply)}", "bold"))
+    write_headline(page, title, reply)
     write_answers(page, [reply.answer])
     if reply.settings:
         page.paragraph(f"with {_assignments(reply.settings)}", style="dim")
@@ -43,7 +42,6 @@ def write_addresses(page: Page, reply: Addresses) -> None:
         _write_steps(page, reply.steps_node or "", reply.steps)
     if reply.tuning:
         _write_tuning(page, reply.tuning)
-    write_assumptions(page, reply.assumptions)
 
 
 def write_subnets(page: Page, subnets: Sequence[SubnetAddresses]) -> None:
@@ -145,8 +143,7 @@ def _write_nodes(page: Page, nodes: Sequence[NodeAddresses], burst: int | None) 
 
 
 def _write_steps(page: Page, node: str, steps: Sequence[PoolStep]) -> None:
-    page.gap()
-    page.line(Styled(f"The pool of {node}, pod by pod", "bold"))
+    page.heading(f"The pool of {node}, pod by pod")
     rows = [
         (*map(str, (s.pods, s.enis, s.slots, s.addresses, s.warm)), _change(before, s))
         for before, s in zip((None, *steps), steps, strict=False)
@@ -173,8 +170,7 @@ def _change(before: PoolStep | None, step: PoolStep) -> str:
 
 
 def _write_tuning(page: Page, tuning: Tuning) -> None:
-    page.gap()
-    page.line(Styled("Tuning, at maximum size", "bold"))
+    page.heading("Tuning, at maximum size")
     trials = {"present": tuning.present, "proposed": tuning.proposed, "leanest": tuning.leanest}
     rows = [(name, *_trial_cells(trial)) for name, trial in trials.items() if trial]
     header = ("", "SETTINGS", "FITS", "ADDRESSES", "WARM PER NODE", "EC2 CALLS", "PER NEW POD")
@@ -193,8 +189,7 @@ def _write_tuning(page: Page, tuning: Tuning) -> None:
 
 
 def _write_waits(page: Page, bursts: Sequence[Burst], trials: Mapping[str, Trial]) -> None:
-    page.gap()
-    page.line(Styled("The last pod of a burst waits for an address at least", "bold"))
+    page.heading("The last pod of a burst waits for an address at least")
     rows = [
         (burst.event, str(burst.pods), *(_wait(t.burst_wait_seconds[i]) for t in trials.values()))
         for i, burst in enumerate(bursts)

@@ -4,14 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from bayplan.model.replies.capacity import Autoscaled, Capacity, GroupSize, Nodes, Replicas, Stop
 from bayplan.model.wording import counted, listed
-from bayplan.reports.text.page import (
-    Page,
-    Span,
-    Styled,
-    finding_counts,
-    write_assumptions,
-    write_findings,
-)
+from bayplan.reports.text.page import Page, Span, Styled, finding_counts, write_findings
 
 
 def write_capacity(page: Page, reply: Capacity) -> None:
@@ -22,7 +15,6 @@ def write_capacity(page: Page, reply: Capacity) -> None:
     if reply.nodes:
         _write_nodes(page, reply.nodes, ending)
     write_findings(page, reply.findings)
-    write_assumptions(page, reply.assumptions)
 
 
 def _write_replicas(page: Page, answer: Replicas, ending: str) -> None:
@@ -32,7 +24,7 @@ def _write_replicas(page: Page, answer: Replicas, ending: str) -> None:
     has = f"{answer.placed:,}"
     if answer.placed < answer.replicas:
         has += f" of {answer.replicas:,}"
-    page.line(Styled(f"{answer.name}: {more} beside its {has}{ending}", "bold"))
+    page.heading(f"{answer.name}: {more} beside its {has}{ending}")
     page.gap()
     where = answer.where
     for title, counts in (("Nodes", where.nodes), ("Zones", where.zones), ("Racks", where.racks)):
@@ -68,8 +60,7 @@ def _write_autoscaled(page: Page, grown: Autoscaled, stop_now: Stop | None) -> N
     total = "no known limit" if grown.more is None else f"{grown.more:,} more in all"
     if grown.more is not None and grown.stopped_by is None:
         total = f"at least {total}"
-    page.gap()
-    page.line(Styled(f"With the nodes that autoscalers may add: {total}", "bold"))
+    page.heading(f"With the nodes that autoscalers may add: {total}")
     rows = [
         (
             group.name,
@@ -100,7 +91,7 @@ def _write_nodes(page: Page, answer: Nodes, ending: str) -> None:
     verdict = f"{counted(answer.needed, 'node')} {verb} {held}{', and'.join(conditions)}"
     has = f"the input has {answer.now - answer.launched:,}"
     has += f", and the plan launches {answer.launched:,}" if answer.launched else ""
-    page.line(Styled(f"{verdict}; {has}{ending}", "bold"))
+    page.heading(f"{verdict}; {has}{ending}")
     page.gap()
     shown, hidden = page.first_rows(answer.groups, lambda group: -abs(group.needed - group.now))
     header = ("GROUP", "SIZE", "NOW", "NEEDED", "AT LEAST", "CPU", "MEMORY", "ZONES")

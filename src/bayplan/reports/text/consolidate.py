@@ -10,17 +10,11 @@ from bayplan.model.replies.consolidate import (
     PricedNode,
 )
 from bayplan.model.wording import counted, listed
-from bayplan.reports.text.page import (
-    Page,
-    Styled,
-    finding_counts,
-    write_assumptions,
-    write_findings,
-)
+from bayplan.reports.text.page import Page, write_findings, write_headline
 
 
 def write_consolidation(page: Page, reply: Consolidation) -> None:
-    page.line(Styled(f"{_headline(reply)}: {finding_counts(reply)}", "bold"))
+    write_headline(page, _headline(reply), reply)
     if reply.steps:
         page.gap()
         page.paragraph(_saving(reply))
@@ -28,7 +22,6 @@ def write_consolidation(page: Page, reply: Consolidation) -> None:
     write_findings(page, reply.findings)
     if reply.blocked:
         _write_blocked(page, reply)
-    write_assumptions(page, reply.assumptions)
 
 
 def _headline(reply: Consolidation) -> str:
@@ -90,8 +83,7 @@ def _write_blocked(page: Page, reply: Consolidation) -> None:
         return (each.node, each.instance_type, *money, each.cause)
 
     shown, hidden = page.first_rows(reply.blocked, lambda each: -(each.could_save_hourly or 0))
-    page.gap()
-    page.line(Styled(f"Nodes that stay, in {reply.cost_after.currency} a month", "bold"))
+    page.heading(f"Nodes that stay, in {reply.cost_after.currency} a month")
     page.table(("NODE", "TYPE", "COSTS", "COULD SAVE", "WHY"), list(map(row, shown)), "<<>><")
     page.more(hidden, "node")
 

@@ -13,10 +13,9 @@ from bayplan.model.wording import capitalized, counted, listed
 from bayplan.reports.text.page import (
     Page,
     Styled,
-    finding_counts,
     write_answers,
-    write_assumptions,
     write_findings,
+    write_headline,
 )
 
 TOTAL_COLUMNS = ("Total", "Before", "After", "Change")
@@ -25,7 +24,7 @@ _VERBS = {"added": "adds", "removed": "removes", "changed": "changes"}
 
 
 def write_diff(page: Page, reply: Diff) -> None:
-    page.line(Styled(f"{_headline(reply)}: {finding_counts(reply)}", "bold"))
+    write_headline(page, _headline(reply), reply)
     if rows := change_rows(reply):
         shown, hidden = page.first_rows(rows, lambda _: 0)
         page.gap()
@@ -36,11 +35,9 @@ def write_diff(page: Page, reply: Diff) -> None:
     write_answers(page, reply.answers)
     write_findings(page, with_history(reply))
     if reply.resolved:
-        page.gap()
-        page.line(Styled("Resolved", "bold"))
+        page.heading("Resolved")
         for line in resolved_lines(reply, verbose=page.verbose):
             page.paragraph(line, first="  - ")
-    write_assumptions(page, reply.assumptions)
 
 
 def change_rows(reply: Diff) -> list[tuple[str, str, str]]:
@@ -112,13 +109,8 @@ def _headline(reply: Diff) -> str:
     if hourly.before is not None and hourly.after is not None and clauses:
         more = round((hourly.after - hourly.before) * HOURS_A_MONTH)
         amount = f"{abs(more):,} {reply.currency} a month"
-        clauses.append(
-            "costs the same"
-            if not more
-            else f"costs {amount} more"
-            if more > 0
-            else f"saves {amount}"
-        )
+        effect = f"costs {amount} more" if more > 0 else f"saves {amount}"
+        clauses.append(effect if more else "costs the same")
     return capitalized(listed(clauses, most=9)) or "Changes nothing that bayplan plans"
 
 
@@ -132,9 +124,5 @@ def _row(title: str, pair: Counts | Amounts, show: Callable[[float], str]) -> tu
     if before is None or after is None:
         return (title, *("?" if each is None else show(each) for each in (before, after)), "")
     sign = "+" if after > before else "-"
-    return (
-        title,
-        show(before),
-        show(after),
-        "" if after == before else sign + show(abs(after - before)),
-    )
+    change = "" if after == before else sign + show(abs(after - before))
+    return title, show(before), show(after), change

@@ -1,36 +1,20 @@
-"""The text report of `fix`, with its comparison of ways to limit the pods on a node.
-
-In a pipe the diff is exact, so `git apply` takes the whole output.
-"""
+"""The text report of `fix`. In a pipe the diff is exact, so `git apply` takes the whole output."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
-from bayplan.model.findings import Finding
-from bayplan.model.quantity import CPU, MEMORY, describe_units
-from bayplan.model.replies.density import Cure, DensityComparison, NodeSlots
+from bayplan.model.findings import Finding, parts_of
 from bayplan.model.replies.fix import MAX_SEPARATE_FINDINGS, Fix, Option, Patch, Treatment, cause_of
-from bayplan.model.replies.rollout import Range
 from bayplan.model.wording import counted, listed
-from bayplan.reports.text.page import Page, Span, Styled, write_assumptions
+from bayplan.reports.text.density import write_density
+from bayplan.reports.text.page import Page, Styled
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_HOLDS: dict[str | None, Span] = {
-    "always": Styled("always", "green"),
-    "no": Styled("no", "red"),
-    "unknown": Styled("not proved", "yellow"),
-    None: "-",
-}
-_FINISHES: dict[str | None, Span] = {
-    "always": Styled("always", "green"),
-    "sometimes": Styled("can get stuck", "yellow"),
-    "never": Styled("never", "red"),
-    "unknown": Styled("not proved", "yellow"),
-    None: "-",
-}
 _MARGIN = " " * 7
 _INDENT = " " * 4
 _MOST_CAUSES = 6
+_MOST_WARNINGS_IN_FULL = 2
+_NOT_CHECKED = "Not checked, as it is never chosen automatically"
 
 
 def write_fix(page: Page, reply: Fix) -> None:
@@ -49,55 +33,40 @@ def write_fix(page: Page, reply: Fix) -> None:
         _write_finding_fix(page, treatment)
     _write_not_tried(page, reply.not_tried)
     for comparison in reply.pods_per_node:
-        page.gap()
         write_density(page, comparison)
     _write_patches(page, reply.patches, is_brief=is_brief)
-    write_assumptions(page, reply.assumptions)
     if reply.diff:
-        page.gap()
         page.end_with(reply.diff, lambda line: _DIFF_STYLES.get(line[:1], ""))
-
-
-def write_density(page: Page, comparison: DensityComparison) -> None:
-    limit = f"{comparison.limit * 100:g}% of a node's {_resource_name(comparison)}"
-    page.gap()
-    page.line(Styled(f"Pods per node of {comparison.workload}, against {limit}", "bold"))
-    page.gap()
-    cures = comparison.cures
-    rows = [(title, *map(cell, cures)) for title, cell in _comparison_rows(comparison).items()]
-    page.table(("", *(cure.name.upper() for cure in cures)), rows, "<" + ">" * len(cures))
-    legend = f"Three figures are typical (of {counted(comparison.runs, 'run')}), worst and bound."
-    page.paragraph(f"{legend} Stranded is unusable capacity under the limit.", style="dim")
-    page.gap()
-    for cure in cures[1:]:
-        page.paragraph(f"{cure.name.capitalize()}: {' '.join(_remarks_on(cure, comparison))}")
-    page.gap()
-    _write_sizes(page, comparison)
-    page.gap()
-    if comparison.no_slots_because:
-        page.paragraph(comparison.no_slots_because)
-    else:
-        _write_slot_steps(page, comparison)
 
 
 def _headline(reply: Fix) -> str:
     aside = {"waived": len(reply.waived), "known": len(reply.known)}
     besides = "".join(f"; {count:,} {word}" for word, count in aside.items() if count)
     besides += "" if reply.complete else "; incomplete"
-    left = f"{counted(len(reply.unfixed), 'finding')} left" if reply.unfixed else "no fault left"
-    others = sum(each.severity != "note" for each in reply.not_tried)
-    if others:
-        left = f"{counted(len(reply.unfixed) + others, 'finding')} left, {others:,} not tried"
+    left = _what_is_left(reply)
     if not reply.fixed:
-        is_clean = not (reply.unfixed or others)
-        return ("Nothing to fix" if is_clean else f"No change to propose: {left}") + besides
-    parts = [f"{counted(len(reply.fixed), 'change')}, {left}{besides}."]
+        offers = sum(len(each.alternatives) for each in reply.unfixed)
+        besides = f"; {counted(offers, 'possible change')} to choose from" * bool(offers) + besides
+        return (f"No change to propose: {left}" if left else "Nothing to fix") + besides
+    parts = [f"{counted(len(reply.fixed), 'change')}, {left or 'no fault left'}{besides}."]
     if reply.files:
         files = listed(reply.files)
         parts.append(f"Wrote {files}." if reply.written else f"--write would change {files}.")
     if reply.patches:
         parts.append(f"{counted(len(reply.patches), 'patch', 'patches')} for you to apply.")
     return " ".join(parts)
+
+
+def _what_is_left(reply: Fix) -> str:
+    not_tried = sum(each.severity != "note" for each in reply.not_tried)
+    if not (reply.unfixed or not_tried):
+        return ""
+    text = f"{counted(len(reply.unfixed) + not_tried, 'finding')} left"
+    faults = [each for each in reply.findings if each.severity != "note"]
+    # `plan` counts the findings of one cause as one, and so gives a far smaller number.
+    if reply.fixed and not reply.written and (before := len(parts_of(faults))) > len(faults):
+        text += f" of {before:,} (one for each object)"
+    return text + (f", {not_tried:,} not tried" if not_tried else "")
 
 
 def _write_not_tried(page: Page, findings: Sequence[Finding]) -> None:
@@ -126,16 +95,30 @@ def _write_changes(page: Page, fixed: Sequence[Treatment]) -> None:
         page.paragraph(
             f"Price{', most often' * (len(prices) > 1)}: {_commonest(prices)}", first=_INDENT
         )
-        if effects := Counter(option.when_applied for option in options if option.when_applied):
-            page.paragraph(f"When applied: {' '.join(effects)}", first=_INDENT)
-        if warnings := [each for option in options for each in option.new_warnings]:
-            text = f"New warnings: {listed((each.subject for each in warnings), most=2)}."
-            page.paragraph(text, style="yellow", first=_INDENT)
+        _write_new_warnings(page, [each for option in options for each in option.new_warnings])
         for step in dict.fromkeys(step for option in options for step in option.steps):
             for line in step.splitlines():
                 page.line(_MARGIN, line)
-    for option in (option for each in fixed for option in each.alternatives):
-        page.paragraph(f"Or: {option.title}{_drawbacks(option)}", style="dim", first=_INDENT)
+        for option in (o for each in fixed if each.finding in findings for o in each.alternatives):
+            page.paragraph(f"Or: {option.title}{_drawbacks(option)}", style="dim", first=_INDENT)
+    _write_effects(page, fixed)
+
+
+def _write_effects(page: Page, fixed: Sequence[Treatment]) -> None:
+    by_effect: dict[str, list[Finding]] = {}
+    for each in fixed:
+        if each.chosen and each.chosen.when_applied:
+            by_effect.setdefault(each.chosen.when_applied, []).append(each.finding)
+    page.gap()
+    for effect, findings in sorted(by_effect.items(), key=lambda item: -len(item[1])):
+        which = counted(len(findings), "change") if len(findings) > 2 else _objects(findings)
+        page.paragraph(f"When applied, for {which}: {effect}", first="")
+
+
+def _write_new_warnings(page: Page, warnings: Sequence[Finding]) -> None:
+    if warnings:
+        text = f"New warnings: {listed(dict.fromkeys(each.subject for each in warnings), most=2)}."
+        page.paragraph(text, style="yellow", first=_INDENT)
 
 
 def _write_causes(page: Page, reply: Fix) -> None:
@@ -174,13 +157,11 @@ def _write_cause(page: Page, alike: Sequence[Treatment]) -> None:
         page.paragraph(f"Possible change: {option.title}{_drawbacks(option)}", first=_INDENT)
     tried = Counter(attempt.title for each in alike for attempt in each.tried)
     unchecked = Counter(title for each in alike for title in each.unchecked)
-    remarks = (
-        f"{opening}: {_commonest(titles)}{'; and others' * (len(titles) > 1)}."
-        for opening, titles in (("Tried", tried), ("Yours to choose, unchecked", unchecked))
-        if titles
-    )
-    if text := " ".join(remarks):
-        page.paragraph(text, style="dim", first=_INDENT)
+    for opening, titles in (("Tried", tried), (_NOT_CHECKED, unchecked)):
+        if titles:
+            others = f" (and {counted(len(titles) - 1, 'other change')})" * (len(titles) > 1)
+            text = f"{opening}: {_commonest(titles)}{others}."
+            page.paragraph(text, style="dim", first=_INDENT)
 
 
 def _objects(findings: Sequence[Finding], most: int = 2) -> str:
@@ -204,7 +185,7 @@ def _write_finding_fix(page: Page, treatment: Treatment) -> None:
     if chosen:
         _write_option(page, "Change", chosen)
     if treatment.also_cures:
-        page.paragraph(f"It also fixes {_subjects(treatment.also_cures, finding)}.", first="    ")
+        page.paragraph(f"It also fixes {_subjects(treatment.also_cures, finding)}.", first=_INDENT)
     for option in treatment.alternatives:
         if chosen and not page.verbose:
             page.paragraph(f"Or: {option.title}{_drawbacks(option)}", style="dim")
@@ -213,7 +194,7 @@ def _write_finding_fix(page: Page, treatment: Treatment) -> None:
     for attempt in treatment.tried if page.verbose or not chosen else ():
         page.paragraph(f"Tried {attempt.title}, but {attempt.failed_because}", style="dim")
     for title in treatment.unchecked:
-        page.paragraph(f"Not checked, as it is never chosen automatically: {title}", style="dim")
+        page.paragraph(f"{_NOT_CHECKED}: {title}", style="dim")
     if treatment.unchecked:
         page.paragraph(f"--only {finding.object} checks every change for it.", style="dim")
     elif not (chosen or treatment.alternatives):
@@ -223,19 +204,20 @@ def _write_finding_fix(page: Page, treatment: Treatment) -> None:
 
 def _write_option(page: Page, word: str, option: Option) -> None:
     page.paragraph(f"{word}: {option.title}", style="bold" if word == "Change" else "")
-    page.paragraph(f"Price: {option.price}", first="    ")
+    page.paragraph(f"Price: {option.price}", first=_INDENT)
     if option.when_applied:
-        page.paragraph(f"When applied: {option.when_applied}", first="    ")
+        page.paragraph(f"When applied: {option.when_applied}", first=_INDENT)
     if option.still_possible:
-        page.paragraph(
-            "No sampled run shows the problem now, but it is still possible.", first="    "
-        )
-    for warning in option.new_warnings:
-        page.paragraph(
-            f"New warning, {warning.subject}: {warning.message}", style="yellow", first="    "
-        )
+        text = "No sampled run shows the problem now, but it is still possible."
+        page.paragraph(text, first=_INDENT)
+    if page.verbose or len(option.new_warnings) <= _MOST_WARNINGS_IN_FULL:
+        for warning in option.new_warnings:
+            text = f"New warning, {warning.subject}: {warning.message}"
+            page.paragraph(text, style="yellow", first=_INDENT)
+    else:
+        _write_new_warnings(page, option.new_warnings)
     if option.not_chosen_because:
-        page.paragraph(f"Not chosen: {option.not_chosen_because}.", first="    ")
+        page.paragraph(f"Not chosen: {option.not_chosen_because}.", first=_INDENT)
     for step in option.steps:
         for line in step.splitlines():
             page.line("      ", line)
@@ -260,8 +242,7 @@ def _subjects(findings: Sequence[Finding], beside: Finding) -> str:
 
 def _write_patches(page: Page, patches: Sequence[Patch], *, is_brief: bool) -> None:
     if commands := [each.command for each in patches if each.command]:
-        page.gap()
-        page.line(Styled("With kubectl", "bold"))
+        page.heading("With kubectl")
         for command in commands:
             page.line("  ", command)
     entries: dict[str, list[str]] = {}
@@ -275,77 +256,6 @@ def _write_patches(page: Page, patches: Sequence[Patch], *, is_brief: bool) -> N
             title = f"In {patch.object}, as a {patch.type} patch"
             entries.setdefault(title, []).append(patch.patch)
     for title, lines in entries.items():
-        page.gap()
-        page.line(Styled(title, "bold"))
+        page.heading(title)
         for line in lines:
             page.line("  ", line)
-
-
-def _resource_name(comparison: DensityComparison) -> str:
-    return "CPU" if comparison.resource == CPU else comparison.resource
-
-
-def _comparison_rows(comparison: DensityComparison) -> dict[str, Callable[[Cure], Span]]:
-    word = _resource_name(comparison)
-
-    def amount(units: int) -> str:
-        return describe_units(comparison.resource, units)
-
-    return {
-        "limit holds": lambda cure: _HOLDS[cure.limit_holds],
-        "update finishes": lambda cure: _FINISHES[cure.finishes],
-        f"pods placed, of {comparison.replicas:,}": lambda cure: f"{cure.placed:,}",
-        "peak pods on a node": lambda cure: _typical_worst_bound(cure.peak_pods_per_node, ",.0f"),
-        "final pods on a node": lambda cure: _typical_worst_bound(cure.final_pods_per_node, ",.0f"),
-        f"peak {word} of a node": lambda cure: _typical_worst_bound(cure.peak_use, ".0%"),
-        f"{word} in use": lambda cure: f"{cure.use:.0%}",
-        "most replicas (use then)": lambda c: f"{c.most_replicas:,} ({c.use_at_most_replicas:.0%})",
-        f"{word} stranded": lambda cure: amount(cure.stranded),
-        f"{word} kept from others": lambda cure: amount(cure.withheld),
-    }
-
-
-def _typical_worst_bound(figure: Range | None, form: str) -> str:
-    if figure is None:
-        return "-"
-    numbers = (figure.typical, figure.worst, figure.bound)
-    return "/".join("-" if number is None else format(number, form) for number in numbers)
-
-
-def _remarks_on(cure: Cure, comparison: DensityComparison) -> Iterator[str]:
-    yield from cure.changes
-    if cure.name == "spread" and cure.limit_holds == "no":
-        yield "Spread counts pods, but neither terminating ones nor the size of a node."
-    if cure.name == "reserve":
-        yield "Drain a node before its kubelet restarts, or it rejects the pods that no longer fit."
-    if cure.blocked_by and not (cure.name == "slots" and comparison.no_slots_because):
-        when = "On installation" if cure.finishes is None else "In an update"
-        yield f"{when} a pod stays Pending. {cure.blocked_by}"
-    if cure.displaced:
-        pods = (f"{counted(count, 'pod')} of {name}" for name, count in cure.displaced.items())
-        yield f"It leaves {listed(pods)} Pending."
-
-
-def _write_sizes(page: Page, comparison: DensityComparison) -> None:
-    def row(size: NodeSlots) -> tuple[str, ...]:
-        has = (describe_units(name, size.capacity[name]) for name in (CPU, MEMORY))
-        others = describe_units(comparison.resource, size.others)
-        return (listed(size.nodes, 2), *has, others, f"{size.slots:,}")
-
-    shown, hidden = page.first_rows(comparison.sizes, lambda size: -len(size.nodes))
-    page.table(("NODES", "CPU", "MEMORY", "OTHER PODS", "SLOTS EACH"), [*map(row, shown)], "<>>>>")
-    page.more(hidden, "size")
-
-
-def _write_slot_steps(page: Page, comparison: DensityComparison) -> None:
-    """YAML and commands are never wrapped, so that they can be copied."""
-    page.line(Styled("To use slots, in this order", "bold"))
-    for number, step in enumerate(comparison.steps, 1):
-        page.paragraph(step.says, first=f"  {number}. ")
-        for block in filter(None, ((step.yaml or "").splitlines(), step.commands)):
-            page.gap()
-            for line in block:
-                page.line(_MARGIN, line)
-        page.gap()
-    for caveat in comparison.caveats:
-        page.paragraph(caveat, first="  - ")

@@ -8,33 +8,25 @@ from bayplan.reports.text.page import (
     Page,
     Span,
     Styled,
-    finding_counts,
-    write_assumptions,
     write_findings,
+    write_headline,
 )
 
 
 def write_outage(page: Page, reply: Outage) -> None:
-    page.line(
-        Styled(f"{f'{reply.cluster}: ' if reply.cluster else ''}{finding_counts(reply)}", "bold")
-    )
+    write_headline(page, reply.cluster, reply)
     page.gap()
     for axis in reply.domains:
         page.paragraph(_headline(axis))
     write_findings(page, reply.findings)
     for axis in reply.domains:
         _write_axis(page, axis)
-    write_assumptions(page, reply.assumptions)
 
 
 def write_drain(page: Page, reply: Drain) -> None:
     drained = sum(node.drains for node in reply.nodes)
     of = reply.upgrade.nodes if reply.upgrade else len(reply.nodes)
-    page.line(
-        Styled(
-            f"{drained:,} of {counted(of, 'node')} can be drained: {finding_counts(reply)}", "bold"
-        )
-    )
+    write_headline(page, f"{drained:,} of {counted(of, 'node')} can be drained", reply)
     if reply.upgrade:
         _write_upgrade(page, reply.upgrade)
     write_findings(page, reply.findings)
@@ -43,18 +35,13 @@ def write_drain(page: Page, reply: Drain) -> None:
     header = ("NODE", "DRAINS", "EVICTED", "LEFT PENDING", "BLOCKED BY")
     page.table(header, list(map(_drain_row, shown)), "<<>><")
     page.more(hidden, "node")
-    write_assumptions(page, reply.assumptions)
 
 
 def _loss_title(axis: AxisLoss) -> str:
     if axis.named:
         return f"Losing {domain_word(axis.label)} {axis.named}"
-    many = (
-        f"one {domain_word(axis.label)}"
-        if axis.count == 1
-        else f"{axis.count} {domain_word(axis.label)}s"
-    )
-    return f"Losing any {many}"
+    word = domain_word(axis.label)
+    return f"Losing any one {word}" if axis.count == 1 else f"Losing any {axis.count} {word}s"
 
 
 def _share(workload: WorkloadLoss) -> float:
@@ -86,19 +73,10 @@ def _takes_everything(axis: AxisLoss) -> bool:
 def _write_axis(page: Page, axis: AxisLoss) -> None:
     if not axis.workloads or _takes_everything(axis):
         return
-    page.gap()
-    page.line(Styled(_loss_title(axis), "bold"))
+    figures = ("REPLICAS", "LOST", "WORST", "BOUND", "UNREPLACED", "AFTER DELETION")
+    header = ("WORKLOAD", *figures, domain_word(axis.label).upper())
     shown, hidden = page.first_rows(axis.workloads, lambda w: -(w.lost.start or 0) / w.replicas)
-    phases = ("UNREPLACED", "AFTER DELETION")
-    header = (
-        "WORKLOAD",
-        "REPLICAS",
-        "LOST",
-        "WORST",
-        "BOUND",
-        *phases,
-        domain_word(axis.label).upper(),
-    )
+    page.heading(_loss_title(axis))
     page.table(header, list(map(_loss_row, shown)), "<>>>>>><")
     page.more(hidden, "workload")
     floors, hidden = page.first_rows(axis.budgets_broken, lambda floor: floor.left - floor.needs)
@@ -169,11 +147,8 @@ def _peak(upgrade: Upgrade) -> str:
             f"Karpenter takes at most {at_once} and launches replacements first. That adds up to "
             f"{upgrade.added:,} to the present {upgrade.nodes_before:,}, {peak}"
         )
-    more = (
-        f" and the autoscaler adds {upgrade.autoscaled:,} for evicted pods"
-        if upgrade.autoscaled
-        else ""
-    )
+    more = f" and the autoscaler adds {upgrade.autoscaled:,} for evicted pods"
+    more = more if upgrade.autoscaled else ""
     if upgrade.strategy == "minimal":
         return f"MINIMAL removes {at_once} before it adds any{more}, {peak}"
     return f"It first adds {counted(upgrade.added, 'node')}{more}, {peak}"

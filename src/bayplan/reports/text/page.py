@@ -8,7 +8,7 @@ import re
 import shutil
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TextIO, TypeVar
 
 from bayplan.model.assumptions import IN_BRIEF
@@ -21,6 +21,7 @@ from bayplan.reports.escaping import printable
 T = TypeVar("T")
 _WIDEST_PARAGRAPH = 110
 _MOST_ROWS = 15
+_MOST_ON_A_SCREEN = 6
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _MOST_OF_ONE_CODE = {"error": 8, "warning": 5, "note": 3}
@@ -56,6 +57,7 @@ class Page:
         self._stream = stream
         self._on_terminal = stream.isatty()
         self._lines: list[list[Styled]] = []
+        self._ending: list[list[Styled]] = []
         self._exact_ending = b""
 
     def line(self, *spans: Span) -> None:
@@ -64,6 +66,10 @@ class Page:
     def gap(self) -> None:
         if self._lines and self._lines[-1]:
             self.line()
+
+    def heading(self, text: str) -> None:
+        self.gap()
+        self.line(Styled(text, "bold"))
 
     def paragraph(self, text: str, *, style: str = "", first: str = "  ") -> None:
         """In a pipe it stays on one line, so that it can be searched for."""
@@ -85,24 +91,30 @@ class Page:
 
     def end_with(self, text: str, style_of: Callable[[str], str]) -> None:
         """For what a program may read, such as a diff: in a pipe it keeps every byte."""
+        self._ending = [[]]
         is_a_pipe = not self._on_terminal and isinstance(self._stream, io.TextIOWrapper)
         if is_a_pipe and not _CONTROL_CHARACTER.search(text):
             self._exact_ending = text.encode("utf-8", "surrogateescape")
             return
         for line in text.removesuffix("\n").split("\n"):
-            self.line(Styled(line.removesuffix("\r").expandtabs(), style_of(line)))
+            span = Styled(line.removesuffix("\r").expandtabs(), style_of(line))
+            self._ending.append([_styled(span)])
 
-    def first_rows(self, rows: Sequence[T], urgency: Callable[[T], Any]) -> tuple[Sequence[T], int]:
-        """The rows to show, the most urgent if there are too many, and how many are hidden."""
+    def first_rows(
+        self, rows: Sequence[T], urgency: Callable[[T], Any], most: int = _MOST_ROWS
+    ) -> tuple[Sequence[T], int]:
+        """The rows to show, the `most` urgent if there are too many, and how many are hidden."""
         if self.verbose or len(rows) <= _MOST_ROWS:
             return rows, 0
-        return sorted(rows, key=urgency)[:_MOST_ROWS], len(rows) - _MOST_ROWS
+        shown = sorted(rows, key=urgency)[: min(most, _MOST_ROWS)]
+        return shown, len(rows) - len(shown)
 
     def more(self, hidden: int, noun: str) -> None:
         if hidden:
             self.line(Styled(f"  and {counted(hidden, f'more {noun}')}; -v shows all", "dim"))
 
     def flush(self) -> None:
+        self._lines += self._ending
         if self._on_terminal:
             self._print_in_colour()
             return
@@ -135,6 +147,10 @@ def finding_counts(reply: Reply) -> str:
     return "; ".join(clauses) + ("" if reply.complete else "; incomplete")
 
 
+def write_headline(page: Page, subject: str | None, reply: Reply) -> None:
+    page.heading(": ".join(filter(None, (subject, finding_counts(reply)))))
+
+
 def write_answers(page: Page, answers: Sequence[Answer]) -> None:
     page.gap()
     rows: list[Sequence[Span]] = []
@@ -153,19 +169,35 @@ def describe_unchecked(answer: Answer, *, verbose: bool = False) -> list[str]:
 
 
 def write_findings(page: Page, findings: Sequence[Finding]) -> None:
+    """In a long report, warnings with one fix are shown by an example, and notes only counted."""
+    notes = [each for each in findings if each.severity == "note"]
+    is_long = not page.verbose and len(findings) - len(notes) > _MOST_ON_A_SCREEN
     by_kind: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
-        by_kind.setdefault((finding.severity, finding.code), []).append(finding)
+        if not (is_long and finding.severity == "note"):
+            by_kind.setdefault((finding.severity, finding.code), []).append(finding)
     for (severity, code), alike in by_kind.items():
-        shown = alike if page.verbose else alike[: _MOST_OF_ONE_CODE[severity]]
+        examples = _one_for_each_fix(alike) if is_long and severity == "warning" else alike
+        shown = alike if page.verbose else examples[: _MOST_OF_ONE_CODE[severity]]
         for finding in shown:
             _write_finding(page, finding)
-        if rest := alike[len(shown) :]:
-            page.gap()
-            page.line(
-                Styled(severity, _STYLES[severity]), f"  {code}  {len(rest):,} more; -v shows all"
-            )
-            page.paragraph(listed(dict.fromkeys(finding.object for finding in rest)), style="dim")
+        if rest := [each for each in alike if each not in shown]:
+            _write_hidden(page, severity, f"{code}  {len(rest):,} more", (f.object for f in rest))
+    if is_long and notes:
+        _write_hidden(page, "note", counted(len(notes), "note"), (each.code for each in notes))
+
+
+def _one_for_each_fix(findings: Sequence[Finding]) -> list[Finding]:
+    firsts: dict[str, Finding] = {}
+    for each in findings:
+        firsts.setdefault(each.fix or each.message, each)
+    return list(firsts.values())
+
+
+def _write_hidden(page: Page, severity: str, what: str, names: Iterable[str]) -> None:
+    page.gap()
+    page.line(Styled(severity, _STYLES[severity]), f"  {what}; -v shows all")
+    page.paragraph(listed(dict.fromkeys(names)), style="dim")
 
 
 def write_waived_and_known(page: Page, reply: Reply) -> None:
@@ -173,8 +205,7 @@ def write_waived_and_known(page: Page, reply: Reply) -> None:
     known = [(each, None) for each in reply.known]
     for title, findings in (("Waived", reasons), (f"Known from {reply.baseline}", known)):
         if findings:
-            page.gap()
-            page.line(Styled(title, "bold"))
+            page.heading(title)
         for finding, reason in findings:
             text = f"{finding.severity} {finding.subject}: {finding.message} {reason or ''}"
             page.paragraph(text, style="dim", first="  - ")
@@ -187,8 +218,7 @@ def describe_waiver(waiver: Waiver) -> str:
 
 def write_assumptions(page: Page, assumptions: Sequence[str]) -> None:
     if assumptions:
-        page.gap()
-        page.line(Styled("Assumed", "bold"))
+        page.heading("Assumed")
     for assumption in assumptions if page.verbose else _briefly(assumptions):
         page.paragraph(assumption, style="dim", first="  - ")
 

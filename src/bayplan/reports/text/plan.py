@@ -24,13 +24,15 @@ from bayplan.reports.text.page import (
     Styled,
     finding_counts,
     write_answers,
-    write_assumptions,
     write_findings,
+    write_headline,
 )
 
 LAUNCH_COLUMNS = ("Launched for", "Type", "Capacity", "Nodes", "A month", "Zones")
 LAUNCH_ALIGNMENT = "<<<>><"
 _MOST_PLACES = 4
+_FEW_ROWS = 5
+"""Shown of a long table whose rows need no action."""
 _MOST_LISTED_ONE_BY_ONE = 15
 _PLUGIN_TITLES = {
     "TaintToleration": "TAINTS",
@@ -45,7 +47,7 @@ _PLUGIN_TITLES = {
 
 def write_plan(page: Page, plan: Plan) -> None:
     plan = plan.after_launches()
-    page.line(Styled(f"{_subject(plan)}: {finding_counts(plan)}", "bold"))
+    write_headline(page, _subject(plan), plan)
     write_answers(page, plan.answers)
     if cost := describe_cost(plan):
         page.gap()
@@ -60,7 +62,6 @@ def write_plan(page: Page, plan: Plan) -> None:
         write_subnets(page, [s for s in plan.subnets if page.verbose or _is_used(s)])
     if plan.pods:
         _write_pods(page, plan.pods, plan.workloads)
-    write_assumptions(page, plan.assumptions)
 
 
 def write_explanation(page: Page, reply: Explanation) -> None:
@@ -75,7 +76,6 @@ def write_explanation(page: Page, reply: Explanation) -> None:
     # The finding about the pod itself would only say the summary again.
     others = [f for f in reply.findings if f.quote is None or f.quote != reply.message]
     write_findings(page, others)
-    write_assumptions(page, reply.assumptions)
 
 
 def describe_cost(plan: Plan) -> str | None:
@@ -170,13 +170,20 @@ def _write_workloads(page: Page, workloads: Sequence[WorkloadPlan]) -> None:
     own = [each for each in workloads if page.verbose or not each.assumed]
     if not own:
         return
-    shown, hidden = page.first_rows(own, lambda each: each.placed >= each.replicas)
+    short = sum(each.placed < each.replicas for each in own)
+    shown, hidden = page.first_rows(own, _workload_order, max(short, _FEW_ROWS))
     rows = [
         (each.name, _placed(each), _places(each, page.verbose) + _remark(each)) for each in shown
     ]
     page.gap()
     page.table(("WORKLOAD", "PLACED", "WHERE"), rows, "<><")
     page.more(hidden, "workload")
+
+
+def _workload_order(workload: WorkloadPlan) -> tuple[bool, bool, int]:
+    """Those that lack pods, and then the largest. A DaemonSet's row says nothing new."""
+    is_whole = workload.placed >= workload.replicas
+    return is_whole, workload.name.startswith("daemonset/"), -workload.replicas
 
 
 def _placed(workload: WorkloadPlan) -> Span:
@@ -204,7 +211,7 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 
 def _write_nodes(page: Page, plan: Plan) -> None:
-    shown, hidden = page.first_rows(plan.nodes, lambda node: -_fullness(node))
+    shown, hidden = page.first_rows(plan.nodes, lambda node: -_fullness(node), _FEW_ROWS)
     page.gap()
     rows = [(n.name, n.zone or "-", *_use(n), describe_launch(n, plan)) for n in shown]
     launched = "LAUNCHED AS" if any(row[-1] for row in rows) else ""

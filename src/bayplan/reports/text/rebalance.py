@@ -9,14 +9,13 @@ from bayplan.reports.text.page import (
     Page,
     Span,
     Styled,
-    finding_counts,
-    write_assumptions,
     write_findings,
+    write_headline,
 )
 
 
 def write_rebalance(page: Page, reply: Rebalance) -> None:
-    page.line(Styled(f"{_verdict(reply)}: {finding_counts(reply)}", "bold"))
+    write_headline(page, _verdict(reply), reply)
     _write_imbalances(page, reply.imbalances)
     if reply.applied:
         _write_evictions(page, reply.applied)
@@ -24,12 +23,11 @@ def write_rebalance(page: Page, reply: Rebalance) -> None:
         _write_moves(page, reply.moves)
     write_findings(page, reply.findings)
     _write_left_alone(page, reply.left_alone)
-    write_assumptions(page, reply.assumptions)
 
 
 def write_proposal(page: Page, reply: Rebalance) -> None:
     """The plan that `--apply` asks the user to confirm."""
-    page.line(Styled(_verdict(reply), "bold"))
+    page.heading(_verdict(reply))
     _write_imbalances(page, reply.imbalances)
     _write_moves(page, reply.moves)
     page.gap()
@@ -103,8 +101,7 @@ def _write_left_alone(page: Page, pods: Sequence[LeftAlone]) -> None:
     for pod in pods:
         by_reason[pod.reason].append(pod.pod)
     if by_reason:
-        page.gap()
-        page.line(Styled("Not moved", "bold"))
+        page.heading("Not moved")
     for reason, names in by_reason.items():
         which = listed(names, most=len(names) if page.verbose else 2)
         page.paragraph(f"{which}: {reason}.", first="  - ")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from bayplan.model.replies.plan import Rollout
 from bayplan.model.replies.rollout import Drift, Placement, Range
 from bayplan.model.wording import counted, listed
-from bayplan.reports.text.page import Page, Styled, write_assumptions, write_findings
+from bayplan.reports.text.page import Page, Styled, write_findings
 
 _VERDICTS = {
     "always": Styled("always finishes", "bold green"),
@@ -45,7 +45,6 @@ def write_rollout(page: Page, reply: Rollout) -> None:
         _write_drift(page, reply.drift)
     if reply.steps:
         _write_steps(page, "One run, step by step", reply.steps)
-    write_assumptions(page, reply.assumptions)
 
 
 def _count(value: float) -> str:
@@ -104,8 +103,7 @@ def _write_placement(page: Page, title: str, placement: Placement) -> None:
 
 
 def _write_steps(page: Page, title: str, lines: Sequence[str]) -> None:
-    page.gap()
-    page.line(Styled(title, "bold"))
+    page.heading(title)
     for number, line in enumerate(lines, 1):
         page.paragraph(line, first=f"  {number:>{len(str(len(lines)))}}. ")
 
@@ -114,8 +112,7 @@ def _write_drift(page: Page, drift: Sequence[Drift]) -> None:
     def pair(figure: Range) -> str:
         return "-" if figure.worst is None else f"{figure.typical:g} / {figure.worst:g}"
 
-    page.gap()
-    page.line(Styled("Drift, as typical / worst of the runs", "bold"))
+    page.heading("Drift, as typical / worst of the runs")
     skews = [f"{key.rpartition('/')[2].upper()} SKEW" for key in drift[0].final_skew]
     rows = [
         (

@@ -10,9 +10,8 @@ from bayplan.reports.text.page import (
     Page,
     Span,
     Styled,
-    finding_counts,
-    write_assumptions,
     write_findings,
+    write_headline,
 )
 
 _MOST_NAMED = 3
@@ -20,11 +19,7 @@ _MOST_NAMED = 3
 
 def write_route(page: Page, reply: Route) -> None:
     port = f" port {reply.port}" if reply.port else ""
-    page.line(
-        Styled(
-            f"{reply.name}{port}, called from {reply.calls_from}: {finding_counts(reply)}", "bold"
-        )
-    )
+    write_headline(page, f"{reply.name}{port}, called from {reply.calls_from}", reply)
     page.gap()
     if reply.traffic.statement:
         page.paragraph(reply.traffic.statement)
@@ -41,7 +36,6 @@ def write_route(page: Page, reply: Route) -> None:
     _write_moments(page, "MODE", reply.modes)
     if reply.modern_form:
         _write_modern_form(page, reply.modern_form)
-    write_assumptions(page, reply.assumptions)
 
 
 def _overview(reply: Route) -> list[tuple[str, str]]:
@@ -49,10 +43,10 @@ def _overview(reply: Route) -> list[tuple[str, str]]:
     rows = [
         ("routing", f"{traffic.mode}; {'with' if traffic.hints else 'no'} hints"),
         ("endpoints", f"{traffic.endpoints:,} ready"),
-        ("cross zones", _share(traffic.cross_zone_share)),
-        ("same node", _share(traffic.same_node_share)),
+        ("cross zones", percent(traffic.cross_zone_share)),
+        ("same node", percent(traffic.same_node_share)),
         ("hottest pod", _hottest(traffic, " times the mean")),
-        ("dropped", _share(traffic.dropped_share)),
+        ("dropped", percent(traffic.dropped_share)),
     ]
     if reply.replica_range and reply.hints_off_at:
         low, high = reply.replica_range
@@ -62,7 +56,7 @@ def _overview(reply: Route) -> list[tuple[str, str]]:
     return rows
 
 
-def _share(share: float | None) -> str:
+def percent(share: float | None) -> str:
     if share is None:
         return "-"
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
@@ -83,7 +77,7 @@ def _write_clients(page: Page, clients: Sequence[Client]) -> None:
         (
             listed((each.node for each in group), most=len(group) if page.verbose else 2),
             group[0].zone or "-",
-            _share(sum(each.calls for each in group)),
+            percent(sum(each.calls for each in group)),
             _endpoints(group[0].endpoints, page.verbose),
         )
         for group in groups
@@ -96,7 +90,7 @@ def _write_clients(page: Page, clients: Sequence[Client]) -> None:
 def _endpoints(endpoints: Sequence[EndpointShare], verbose: bool) -> Span:
     if not endpoints:
         return Styled("dropped", "bold red")
-    each = f", {_share(endpoints[0].share)} each" if len(endpoints) > 1 else ""
+    each = f", {percent(endpoints[0].share)} each" if len(endpoints) > 1 else ""
     if verbose or len(endpoints) <= _MOST_NAMED:
         names = (
             f"{e.pod.rpartition('/')[2]}{f' on {e.node}' if e.node else ''}" for e in endpoints
@@ -115,10 +109,10 @@ def _write_moments(page: Page, title: str, moments: Sequence[Moment]) -> None:
             moment.name,
             "/".join(str(moment.endpoints_by_zone.get(zone, 0)) for zone in zones),
             "yes" if moment.traffic.hints else "no",
-            _share(moment.traffic.cross_zone_share),
-            _share(moment.traffic.same_node_share),
+            percent(moment.traffic.cross_zone_share),
+            percent(moment.traffic.same_node_share),
             _hottest(moment.traffic, "x"),
-            _share(moment.traffic.dropped_share),
+            percent(moment.traffic.dropped_share),
             _remarks(moment),
         )
         for moment in moments
@@ -136,10 +130,9 @@ def _remarks(moment: Moment) -> str:
 
 
 def _write_modern_form(page: Page, form: ModernForm) -> None:
-    page.gap()
     since = f", from {form.since}" if form.since else ""
     setting = "no setting at all" if form.setting == "default" else form.setting
-    page.line(Styled(f"Closest replacement for its topologyKeys: {setting}{since}", "bold"))
+    page.heading(f"Closest replacement for its topologyKeys: {setting}{since}")
     for difference in form.differences or ("It chooses among ready endpoints in the same way.",):
         page.paragraph(difference, first="  - ")
     changed = counted(count, "node") if (count := form.nodes_routed_otherwise) else "no node"
