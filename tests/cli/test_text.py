@@ -32,7 +32,7 @@ def test_long_tables_are_cut_but_keep_what_failed_and_verbose_shows_all():
     short, full = lines_of(*arguments, stdin=objects), lines_of(*arguments, "-v", stdin=objects)
 
     assert "deployment/default/huge 0/1" in short
-    assert {"and 5 more workloads; -v shows all", "and 3 more nodes; -v shows all"} <= set(short)
+    assert {"and 15 more workloads; -v shows all", "and 13 more nodes; -v shows all"} <= set(short)
     assert sum(line.startswith("deployment/") for line in full) == 20
 
 
@@ -40,6 +40,17 @@ def test_many_findings_of_one_code_are_cut():
     objects = [b.node("a1"), *(b.deployment(f"app-{n}", claims=[f"of-{n}"]) for n in range(12))]
 
     assert "error pending 4 more; -v shows all" in lines_of("plan", "-", stdin=objects)
+
+
+def test_a_long_report_shows_one_warning_for_each_fix_and_verbose_shows_all():
+    names = [f"app-{n}" for n in range(7)]
+    typos = (b.deployment(name, own={f"extra{n}": 1}) for n, name in enumerate(names))
+    arguments, objects = ("plan", "-", "--only", "rules"), [b.node("a1"), *typos]
+
+    short, full = lines_of(*arguments, stdin=objects), lines_of(*arguments, "-v", stdin=objects)
+
+    assert sum(line.startswith("warning unknown-field deployment/") for line in full) == 7
+    assert sum(line.startswith("warning unknown-field deployment/") for line in short) == 1
 
 
 def test_an_explanation_ranks_the_nodes_that_fit_and_says_why_the_others_do_not():

@@ -8,8 +8,8 @@ import yaml
 import bayplan
 from tests import builders as b
 from tests.cli.command import CASES, run
+from tests.remedies.build import NODES, titles
 
-NODES = b.zoned("a1", "b1", "c1")
 APART = b.away_from(b.term("web"))
 
 
@@ -25,10 +25,6 @@ def saved(tmp_path):
 
 def codes(path):
     return {finding.code for finding in bayplan.plan(bayplan.load(path), runs=5).findings}
-
-
-def titles(reply):
-    return [each.chosen.title for each in reply.fixed]
 
 
 @pytest.mark.parametrize(

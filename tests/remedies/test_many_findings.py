@@ -12,18 +12,9 @@ from bayplan.questions import plan as planning
 from bayplan.remedies.fixing import Fixer
 from tests import builders as b
 from tests.cli.command import run
+from tests.remedies.build import NODES, RECREATE, ZONES, fix, offered, titles
 
-NODES = b.zoned("a1", "b1", "c1")
 IN_ZONE_A = b.preferring((100, b.node_term(b.ZONE, "In", "a")))
-ZONES = ["us-west-2a", "us-west-2b", "us-west-2c"]
-
-
-def given(*manifests):
-    return bayplan.InputText("input.json", b.as_json(*manifests).encode())
-
-
-def titles(reply):
-    return [each.chosen.title for each in reply.fixed]
 
 
 def undrainable(count):
@@ -58,7 +49,7 @@ def plans():
 
 @pytest.mark.parametrize("count", [4, 7])
 def test_the_number_of_plans_does_not_grow_with_the_findings(plans, count):
-    reply = bayplan.fix(given(*NODES, *undrainable(count), *in_one_zone(count)), runs=2)
+    reply = fix(*NODES, *undrainable(count), *in_one_zone(count))
 
     assert (len(reply.fixed), reply.unfixed) == (2 * count, ())
     assert plans.count(True) <= 6
@@ -76,10 +67,9 @@ def test_more_nodes_are_not_tried_for_a_disk_in_a_lost_zone(plans):
             "resources": {"requests": {"storage": "1Gi"}},
         }
         claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}}
-        recreate = {"strategy": {"type": "Recreate"}}
-        manifests += (b.deployment(name, volumes=volumes, own=recreate), claim | {"spec": spec})
+        manifests += (b.deployment(name, volumes=volumes, own=RECREATE), claim | {"spec": spec})
 
-    reply = bayplan.fix(given(*manifests), runs=2)
+    reply = fix(*manifests)
 
     assert [(each.finding.code, each.tried) for each in reply.unfixed] == [("no-recovery", ())] * 2
     assert plans == [True]
@@ -89,13 +79,10 @@ def test_the_one_change_that_harms_another_workload_is_dropped_from_a_batch():
     """Spreading `big` takes the room in zone b that `local` needs."""
     nodes = [b.node("a1", cpu=32, zone="a"), b.node("b1", cpu=4, zone="b")]
     big = b.deployment("big", 2, cpu="3", affinity=IN_ZONE_A)
-    recreate = {"strategy": {"type": "Recreate"}}
-    local = b.deployment("local", cpu="2", nodeSelector={b.ZONE: "b"}, own=recreate)
+    local = b.deployment("local", cpu="2", nodeSelector={b.ZONE: "b"}, own=RECREATE)
     small = in_one_zone(7)
 
-    reply = bayplan.fix(
-        given(*nodes, *small[:3], big, *small[3:], local), only="outage-total", runs=2
-    )
+    reply = fix(*nodes, *small[:3], big, *small[3:], local, only="outage-total")
 
     (left,) = reply.unfixed
     assert len(reply.fixed) == 7
@@ -105,20 +92,50 @@ def test_the_one_change_that_harms_another_workload_is_dropped_from_a_batch():
 
 def test_nodes_are_added_once_for_all_the_workloads_that_lack_room():
     group = b.config({"name": "main", "count": 1, "capacity": {"cpu": 4, "memory": "64Gi"}})
-    recreate = {"strategy": {"type": "Recreate"}}
-    workloads = (b.deployment(f"job{n}", cpu="3", own=recreate) for n in range(9))
+    workloads = (b.deployment(f"job{n}", cpu="3", own=RECREATE) for n in range(9))
 
-    reply = bayplan.fix(given(group, *workloads), only="pending", runs=2)
+    reply = fix(group, *workloads, only="pending")
 
     assert titles(reply) == ["main: 9 nodes, from 1"]
     assert sum(each.code == "pending" for each in reply.fixed[0].also_cures) == 7
 
 
+def test_nodes_are_counted_for_an_error_among_many_even_if_no_file_has_the_group():
+    workloads = (b.deployment(f"job{n}", cpu="3", own=RECREATE) for n in range(9))
+
+    reply = fix(*workloads, nodes="1:cpu=4,memory=64Gi", only="pending")
+
+    (offer,) = offered(reply)
+    assert offer.endswith(": 9 nodes, from 1")
+
+
+def test_a_group_that_the_workload_cannot_use_is_not_grown():
+    size = {"count": 1, "capacity": {"cpu": 4, "memory": "64Gi"}}
+    groups = b.config({"name": "main"} | size)
+
+    (left,) = fix(groups, b.deployment(nodeSelector={"disk": "fast"}), only="pending").unfixed
+
+    assert left.tried == ()
+
+
+def test_min_domains_is_not_tried_where_the_input_has_two_domains():
+    group = {"name": "main", "count": 3, "autoscaled": True, "instanceType": "m5.large"}
+    in_one = b.preferring((100, b.node_term(b.ZONE, "In", ZONES[0])))
+
+    reply = fix(b.config(group | {"zones": ZONES}), b.deployment(replicas=2, affinity=in_one))
+
+    (treatment,) = reply.fixed
+    changes = [each.title for each in (treatment.chosen, *treatment.alternatives, *treatment.tried)]
+    assert treatment.finding.code == "outage-total"
+    assert not any("minDomains" in each for each in changes)
+
+
 def test_a_dump_is_decoded_once():
     nodes = [n | {"metadata": n["metadata"] | {"uid": "1"}} for n in NODES]
     dump = bayplan.InputText("dump.json", b.as_json(*nodes).encode())
+    files = bayplan.InputText("input.json", b.as_json(*undrainable(1)).encode())
     with mock.patch.object(decoding, "decode", wraps=decoding.decode) as decode:
-        assert bayplan.fix([dump, given(*undrainable(1))], runs=2).fixed
+        assert bayplan.fix([dump, files], runs=2).fixed
 
     assert sum(call.args[0].kind == "Node" for call in decode.call_args_list) == len(nodes)
 

@@ -7,12 +7,12 @@ import pytest
 
 import bayplan
 from tests import builders as b
+from tests.remedies.build import RECREATE
 
 CASES = Path(__file__).parents[1] / "cases" / "autoscalers"
 TYPE = "node.kubernetes.io/instance-type"
 ZONES = ["us-east-1a", "us-east-1b"]
 M5_XLARGE = 0.192 * 730
-REPLACING = {"strategy": {"type": "Recreate"}}
 
 
 def pool(name="apps", allowed=None, **spec):
@@ -64,7 +64,7 @@ def test_replicas_on_one_launched_node_get_a_spread_over_zones(fix):
     ],
 )
 def test_limits_are_raised_by_the_least_that_works(fix, limits, raised):
-    reply = fix(pool(limits=limits), b.deployment("web", 9, cpu=1, own=REPLACING))
+    reply = fix(pool(limits=limits), b.deployment("web", 9, cpu=1, own=RECREATE))
 
     (treatment,) = reply.fixed
     assert treatment.chosen.title == f"NodePool apps: limits of {raised}"

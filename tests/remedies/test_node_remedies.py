@@ -12,8 +12,8 @@ import bayplan
 from bayplan.remedies.edits.edit import EditError
 from bayplan.remedies.nodes.partition_labels import partition_script
 from tests import builders as b
+from tests.remedies.build import RECREATE, ZONES
 
-ZONES = ["us-west-2a", "us-west-2b", "us-west-2c"]
 RACK = "placement/partition"
 PARTITIONS = {"placementGroups": [{"name": "edge", "strategy": "partition", "partitions": 7}]}
 
@@ -388,8 +388,7 @@ def test_any_name_of_a_group_gives_valid_labels():
 
 def test_a_larger_type_is_offered_where_it_costs_less_than_more_nodes():
     """An m5.large holds one of these pods, and an m5.xlarge three, at twice the price."""
-    recreate = {"strategy": {"type": "Recreate"}}
-    save(eksctl(), b.deployment(replicas=12, cpu="1100m", own=recreate))
+    save(eksctl(), b.deployment(replicas=12, cpu="1100m", own=RECREATE))
     chosen, larger = offers("pending")
     assert (chosen.title, larger.title) == (
         "web: 12 nodes, from 3",
@@ -415,8 +414,7 @@ def scaling_to(most):
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
     hpa = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler"}
     hpa |= {"metadata": {"name": "web"}, "spec": {"scaleTargetRef": target, "maxReplicas": most}}
-    recreate = {"strategy": {"type": "Recreate"}}
-    return b.deployment(replicas=2, cpu="3", own=recreate), hpa
+    return b.deployment(replicas=2, cpu="3", own=RECREATE), hpa
 
 
 def test_an_autoscalers_limit_is_raised_as_far_as_an_hpas_maximum_needs():

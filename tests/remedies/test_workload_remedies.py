@@ -8,26 +8,13 @@ import bayplan
 from bayplan.remedies.workloads.spelling import correct_word
 from tests import builders as b
 from tests.cli.command import run
+from tests.remedies.build import NODES, fix, offered, titles
 from tests.traffic import build as t
 
-NODES = b.zoned("a1", "b1", "c1")
 ONE_TAINTED = [*b.zoned("a1", "a2"), b.node("b1", zone="b", taints=["edge=true:NoSchedule"])]
 BY_ZONE = [b.spread(b.ZONE, "web")]
 RACK = "placement/partition"
 OLDER_AUTO = "topology-aware-hints: Auto"
-
-
-def fix(*manifests, version=None, **options):
-    given = bayplan.InputText("input.json", b.as_json(*manifests).encode())
-    return bayplan.fix(given, runs=2, kubernetes_version=version, **options)
-
-
-def titles(reply):
-    return [each.chosen.title for each in reply.fixed]
-
-
-def offered(reply):
-    return [option.title for each in reply.unfixed for option in each.alternatives]
 
 
 def stuck(name):

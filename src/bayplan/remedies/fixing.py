@@ -62,7 +62,8 @@ class Fixer:
         self._start, self._checked = start, _Checked(start)
         self._only, self._known, self._progress = only, known, progress
         pods = sum(each.replicas for each in start.plan.workloads)
-        self._is_small = pods <= MAX_PODS_FOR_ALTERNATIVES and not self._has_many_findings()
+        self._has_few_pods = pods <= MAX_PODS_FOR_ALTERNATIVES
+        self._is_small = self._has_few_pods and not self._has_many_findings()
         self._selector = ChangeSelector(allow_weaker=allow_weaker, with_alternatives=self._is_small)
         self._failed: dict[Finding, Treatment] = {}
         """Of those taken one by one, since the last change."""
@@ -228,10 +229,11 @@ class Fixer:
         for done, finding in enumerate(findings):
             if (cause := _cause_in_the_nodes(finding)) not in self._node_changes:
                 self._progress("checking changes to nodes", done, len(findings))
-                target = self._current.target(finding, findings, among_many=True)
+                for_speed = not self._is_worth_counting_nodes_for(finding)
+                target = self._current.target(finding, findings, among_many=for_speed)
                 candidates = self._untried(finding, candidates_for(target, of_nodes=True))
                 treatment, dry_run = self._selector.select(
-                    self._current, finding, candidates, only_automatic=True
+                    self._current, finding, candidates, only_automatic=for_speed
                 )
                 if dry_run is not None:
                     self._keep([treatment], dry_run)
@@ -240,6 +242,11 @@ class Fixer:
                     return True
                 self._node_changes[cause] = treatment
         return False
+
+    def _is_worth_counting_nodes_for(self, finding: Finding) -> bool:
+        """Even if no file can take the change. That is slow, so only for one error of a cause."""
+        tried = (cause_of(each.finding) for each in self._node_changes.values())
+        return self._has_few_pods and finding.severity == "error" and cause_of(finding) not in tried
 
     def _left_among_many(self, finding: Finding) -> Treatment:
         of_nodes = self._node_changes[_cause_in_the_nodes(finding)]

@@ -181,8 +181,7 @@ def _likeliest_groups(target: FixTarget) -> list[NodeGroup]:
     groups = [each for each in target.cluster.node_groups if each.templates]
     groups = [each for each in groups if each.autoscaler != Autoscaler.KARPENTER]
     if controller := target.context.simulator.controller_of.get(target.finding.object):
-        usable = [g for g in groups if _can_run_on(controller, g, target.context.simulator)]
-        groups = usable or groups
+        groups = [g for g in groups if _can_run_on(controller, g, target.context.simulator)]
     return groups[:_MAX_GROUPS]
 
 

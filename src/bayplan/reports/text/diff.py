@@ -65,7 +65,7 @@ def total_rows(reply: Diff) -> list[tuple[str, ...]]:
         _row("CPU free", totals.free_cpu, cpu),
         _row("Memory requested", totals.memory, memory),
         _row("Memory free", totals.free_memory, memory),
-        _row("Addresses used", totals.addresses, number),
+        _row("Addresses on nodes", totals.addresses, number),
         _row("Addresses free", totals.free_addresses, number),
     )
     return [row for row in rows if not set(row[1:3]) <= {"?", "0"}]

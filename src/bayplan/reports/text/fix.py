@@ -153,10 +153,11 @@ def _write_cause(page: Page, alike: Sequence[Treatment]) -> None:
         f" ({new:,} new or worse after the changes)" if new else "",
     )
     page.paragraph(f"{first.message} {first.fix or ''}", first=_INDENT)
-    for option in (option for each in alike for option in each.alternatives):
+    offers = [option for each in alike for option in each.alternatives]
+    for option in offers:
         page.paragraph(f"Possible change: {option.title}{_drawbacks(option)}", first=_INDENT)
     tried = Counter(attempt.title for each in alike for attempt in each.tried)
-    unchecked = Counter(title for each in alike for title in each.unchecked)
+    unchecked = Counter(title for each in alike if not offers for title in each.unchecked)
     for opening, titles in (("Tried", tried), (_NOT_CHECKED, unchecked)):
         if titles:
             others = f" (and {counted(len(titles) - 1, 'other change')})" * (len(titles) > 1)

@@ -14,7 +14,8 @@ from bayplan.reports.text.page import (
 
 
 def write_outage(page: Page, reply: Outage) -> None:
-    write_headline(page, reply.cluster, reply)
+    losses = listed(dict.fromkeys(domain_word(axis.label) for axis in reply.domains))
+    write_headline(page, reply.cluster or f"Outages by {losses}", reply)
     page.gap()
     for axis in reply.domains:
         page.paragraph(_headline(axis))
@@ -26,7 +27,12 @@ def write_outage(page: Page, reply: Outage) -> None:
 def write_drain(page: Page, reply: Drain) -> None:
     drained = sum(node.drains for node in reply.nodes)
     of = reply.upgrade.nodes if reply.upgrade else len(reply.nodes)
-    write_headline(page, f"{drained:,} of {counted(of, 'node')} can be drained", reply)
+    verdict = f"{drained:,} of {counted(of, 'node')} can be drained"
+    if reply.upgrade and not reply.upgrade.finishes and drained == of:
+        # No row of the table has the cause, such as a subnet with no room for the new nodes.
+        codes = listed(dict.fromkeys(f.code for f in reply.findings if f.severity != "note"))
+        verdict = f"The upgrade is blocked{f' ({codes})' if codes else ''}, although {verdict}"
+    write_headline(page, verdict, reply)
     if reply.upgrade:
         _write_upgrade(page, reply.upgrade)
     write_findings(page, reply.findings)
@@ -75,7 +81,7 @@ def _write_axis(page: Page, axis: AxisLoss) -> None:
         return
     figures = ("REPLICAS", "LOST", "WORST", "BOUND", "UNREPLACED", "AFTER DELETION")
     header = ("WORKLOAD", *figures, domain_word(axis.label).upper())
-    shown, hidden = page.first_rows(axis.workloads, lambda w: -(w.lost.start or 0) / w.replicas)
+    shown, hidden = page.first_rows(axis.workloads, _hardest_hit_first)
     page.heading(_loss_title(axis))
     page.table(header, list(map(_loss_row, shown)), "<>>>>>><")
     page.more(hidden, "workload")
@@ -91,6 +97,11 @@ def _write_axis(page: Page, axis: AxisLoss) -> None:
         page.paragraph(f"{counted(len(services), 'Service')} can lose every endpoint: {names}.")
     if axis.label != HOSTNAME:
         _write_domains(page, axis)
+
+
+def _hardest_hit_first(workload: WorkloadLoss) -> tuple[bool, float]:
+    """That a single replica is lost says nothing new."""
+    return workload.replicas == 1, -(workload.lost.start or 0) / workload.replicas
 
 
 def _loss_row(workload: WorkloadLoss) -> list[str]:
@@ -144,8 +155,8 @@ def _peak(upgrade: Upgrade) -> str:
                 "Karpenter needs no extra node." if upgrade.finishes else "Karpenter adds no node."
             )
         return (
-            f"Karpenter takes at most {at_once} and launches replacements first. That adds up to "
-            f"{upgrade.added:,} to the present {upgrade.nodes_before:,}, {peak}"
+            f"Karpenter takes at most {at_once} and launches replacements first. As many as "
+            f"{upgrade.added:,} run beside the present {upgrade.nodes_before:,}, {peak}"
         )
     more = f" and the autoscaler adds {upgrade.autoscaled:,} for evicted pods"
     more = more if upgrade.autoscaled else ""

@@ -152,12 +152,22 @@ def write_headline(page: Page, subject: str | None, reply: Reply) -> None:
 
 
 def write_answers(page: Page, answers: Sequence[Answer]) -> None:
-    page.gap()
+    """What several questions leave unchecked alike is said once, below them all."""
+    unchecked = {each.question: describe_unchecked(each, verbose=page.verbose) for each in answers}
+    askers: dict[str, list[str]] = {}
+    for question, lines in unchecked.items():
+        for line in lines:
+            askers.setdefault(line, []).append(question)
+    shared = {line: questions for line, questions in askers.items() if len(questions) > 2}
     rows: list[Sequence[Span]] = []
     for each in answers:
         rows.append((each.question, _STATUSES[each.status], each.summary))
-        lines = describe_unchecked(each, verbose=page.verbose)
-        rows += (("", "", Styled(line, "dim")) for line in lines)
+        rows += (
+            ("", "", Styled(line, "dim")) for line in unchecked[each.question] if line not in shared
+        )
+    for line, questions in shared.items():
+        rows.append(("", "", Styled(f"{listed(questions, len(questions))}: {line}", "dim")))
+    page.gap()
     page.table((), rows, "<<<")
 
 
@@ -184,7 +194,7 @@ def write_findings(page: Page, findings: Sequence[Finding]) -> None:
         if rest := [each for each in alike if each not in shown]:
             _write_hidden(page, severity, f"{code}  {len(rest):,} more", (f.object for f in rest))
     if is_long and notes:
-        _write_hidden(page, "note", counted(len(notes), "note"), (each.code for each in notes))
+        _write_hidden(page, "note", f"{len(notes):,} not shown", (each.code for each in notes))
 
 
 def _one_for_each_fix(findings: Sequence[Finding]) -> list[Finding]:
