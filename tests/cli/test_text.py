@@ -1,3 +1,7 @@
+from msgspec.structs import replace
+
+import bayplan
+from bayplan.model.findings import Finding
 from tests import builders as b
 from tests.cli.command import CASES, run
 
@@ -43,14 +47,17 @@ def test_many_findings_of_one_code_are_cut():
 
 
 def test_a_long_report_shows_one_warning_for_each_fix_and_verbose_shows_all():
-    names = [f"app-{n}" for n in range(7)]
-    typos = (b.deployment(name, own={f"extra{n}": 1}) for n, name in enumerate(names))
-    arguments, objects = ("plan", "-", "--only", "rules"), [b.node("a1"), *typos]
+    fixes = ["Add nodes."] * 6 + ["Raise the quota."]
+    found = [Finding("pending", "warning", f"app-{n}", "No.", fix=f) for n, f in enumerate(fixes)]
+    found.append(Finding("subnet-tight", "note", "subnet/a", "It is nearly full."))
+    reply = replace(bayplan.plan(b.load(b.node("a1"))), findings=tuple(found))
 
-    short, full = lines_of(*arguments, stdin=objects), lines_of(*arguments, "-v", stdin=objects)
+    short, full = (bayplan.render(reply, verbose=each) for each in (False, True))
 
-    assert sum(line.startswith("warning unknown-field deployment/") for line in full) == 7
-    assert sum(line.startswith("warning unknown-field deployment/") for line in short) == 1
+    assert [text.count("Fix: Add nodes.") for text in (short, full)] == [1, 6]
+    assert "Fix: Raise the quota." in short
+    assert "pending  5 more; -v shows all" in short
+    assert ["It is nearly full." in text for text in (short, full)] == [False, True]
 
 
 def test_an_explanation_ranks_the_nodes_that_fit_and_says_why_the_others_do_not():
