@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from bayplan.api.live import apply_rebalance, rebalance, snapshot
     from bayplan.api.loading import instances, load
     from bayplan.api.questions import (
-        capacity,
         consolidate,
         drain,
         explain,
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
         route,
     )
     from bayplan.api.reporting import compare, render
+    from bayplan.api.sizing import capacity
     from bayplan.model.cluster import Cluster
     from bayplan.model.errors import BayplanError, ClusterError, InputError, UsageError
     from bayplan.model.findings import Finding
@@ -84,9 +84,10 @@ _HOMES = {
     "api.fixing": ("fix",),
     "api.loading": ("instances", "load"),
     "api.questions": (
-        *("capacity", "consolidate", "drain", "explain", "ips", "outage", "plan"),
+        *("consolidate", "drain", "explain", "ips", "outage", "plan"),
         *("rollout", "route"),
     ),
+    "api.sizing": ("capacity",),
     "api.live": ("apply_rebalance", "rebalance", "snapshot"),
     "api.reporting": ("compare", "render"),
     "model.replies.capacity": ("Capacity",),

@@ -5,10 +5,7 @@ from pathlib import Path
 import pytest
 
 import bayplan
-from bayplan.api.sizing import size_nodes
 from bayplan.questions.capacity import extra_replicas, instance_types
-from bayplan.questions.capacity.resizing import SizingGoal
-from bayplan.questions.context import no_progress
 from tests import builders as b
 from tests.karpenter import build
 from tests.karpenter.build import TYPE, rule
@@ -28,7 +25,7 @@ def fixed(instance_type, count=3, **fields):
 
 
 def sized(*manifests, **goal):
-    return size_nodes(b.load(*manifests), SizingGoal(**goal), 0, 2, no_progress)
+    return bayplan.capacity(b.load(*manifests), runs=2, **goal)
 
 
 def test_autoscalers_never_lower_the_count_of_replicas():

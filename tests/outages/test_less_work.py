@@ -11,6 +11,7 @@ from bayplan.questions.context import PlanContext
 from bayplan.questions.drain.drainer import BudgetCount
 from bayplan.questions.drain.question import _one_at_a_time
 from bayplan.questions.plan import QUESTIONS
+from bayplan.questions.rollout import plan_sampling
 from bench.realistic_dump import Dump
 from tests import builders as b
 from tests.outages.build import shown
@@ -95,3 +96,48 @@ def test_budgets_that_block_at_an_autoscalers_minimum_share_a_warning():
     assert [part.object for part in blocked.parts] == [
         f"poddisruptionbudget/default/{name}" for name in names
     ]
+
+
+def test_a_range_that_is_counted_out_has_no_finding_when_simulated(monkeypatch):
+    def cluster(dice):
+        manifests = [*b.zoned(*NAMES, cpu=dice.choice((2, 4)))]
+        for name in ("web", "api"):
+            apart = {"affinity": b.away_from(b.term(name))} if dice.random() < 0.3 else {}
+            manifests.append(b.deployment(name, 1, cpu=dice.choice(("500m", 1)), **apart))
+            manifests.append(hpa(name, 1, dice.randint(2, 7)))
+        quota = [b.quota({"pods": dice.randint(4, 12)})] if dice.random() < 0.3 else []
+        return b.load(*manifests, *quota)
+
+    count, counted, with_findings = plan_sampling._has_room_throughout, Counter(), 0
+
+    def noting(*arguments):
+        counted[has_room := count(*arguments)] += 1
+        return has_room
+
+    for seed in range(60):
+        results = []
+        for has_room in (noting, lambda *_: False):
+            monkeypatch.setattr(plan_sampling, "_has_room_throughout", has_room)
+            results.append(QUESTIONS["rollout"](PlanContext(cluster(Random(seed)), 0, runs=2)))
+        assert results[0] == results[1], seed
+        with_findings += bool(results[0].findings)
+
+    assert min(counted[True], counted[False], with_findings) >= 15, (counted, with_findings)
+
+
+def test_a_pod_without_room_is_not_said_to_wait_for_the_dead_nodes_to_go():
+    cluster = b.load(*(dump := Dump(20, 1)).items, dump.subnets())
+
+    found = QUESTIONS["outage"](PlanContext(cluster, 0)).findings
+
+    waits = [each for each in parts_of(found) if "until the dead Nodes" in each.message]
+    assert waits
+    assert [each.object for each in waits if each.fix.startswith("Add nodes")] == []
+
+
+def test_a_workload_with_no_pod_placed_is_unchecked():
+    manifests = (*b.zoned(*NAMES), b.deployment("web", 4), b.deployment("big", 2, cpu=64))
+
+    outage = b.plan(*manifests, only=["fit", "outage"]).answers[1]
+
+    assert (outage.status, outage.unchecked) == ("unknown", ("deployment/default/big",))

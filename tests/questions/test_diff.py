@@ -491,3 +491,16 @@ def test_an_old_shortage_at_maximum_is_blamed_on_a_change_only_if_it_grows_much(
     reply = diff(*([*rest, b.deployment("api", n, cpu="200m")] for n in (1, replicas)), only="fit")
 
     assert subjects(reply.findings) == ({"pending deployment/default/web"} if blamed else set())
+
+
+def test_what_a_base_without_nodes_could_not_check_is_not_known():
+    web = b.deployment("web", 1, cpu=3)
+
+    reply = diff([web], [b.node("a1", cpu=4), web])
+
+    assert "rollout-stuck deployment/default/web" in subjects(reply.findings)
+
+
+def test_a_change_without_the_nodes_of_its_base_is_refused():
+    with pytest.raises(bayplan.UsageError, match="the base has nodes and the change has none"):
+        diff([b.node("a1"), b.deployment("web", 1)], [b.deployment("web", 2)])

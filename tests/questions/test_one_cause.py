@@ -315,3 +315,21 @@ def test_one_misspelt_field_in_many_workloads_is_one_finding():
     (finding,) = b.plan(*apps("abcd", nodeSelectr={"disk": "ssd"}), *NODES, valid=False).findings
 
     assert (finding.code, [part.line for part in finding.parts]) == ("unknown-field", [1, 2, 3, 4])
+
+
+def test_a_full_node_is_one_cause_whatever_size_of_surge_pod_it_turns_away():
+    sizes = {"a": "400m", "b": "800m", "c": "1200m", "d": "1500m"}
+    workloads = (b.deployment(name, 1, cpu=cpu) for name, cpu in sizes.items())
+
+    [stuck] = b.plan(b.node("a1", cpu=4), *workloads, only=["rollout"]).findings
+
+    assert (stuck.code, len(stuck.parts)) == ("rollout-stuck", 4)
+
+
+def test_updates_that_end_skewed_for_one_reason_are_one_warning():
+    rules = {name: [b.spread(b.ZONE, name)] for name in "abcd"}
+    workloads = (b.deployment(name, 3, topologySpreadConstraints=r) for name, r in rules.items())
+
+    [skew] = b.plan(*b.zoned("a1", "b1", "c1"), *workloads, only=["rollout"]).findings
+
+    assert (skew.severity, skew.code, len(skew.parts)) == ("warning", "rollout-skew", 4)

@@ -29,6 +29,7 @@ from bayplan.questions.plan import chosen
 
 Side = Cluster | Input | Sequence[Input]
 _WHAT_IF = ("scale", "set_group")
+_OVER_A_DUMP = "bayplan diff dump.json new.yaml --base dump.json"
 
 
 def diff(
@@ -62,6 +63,11 @@ def diff(
         before = base
     elif base is not None:
         before = _from_paths(_rereadable(base, arguments), inputs, after, arguments)
+        if after.lacks_nodes and not (before.lacks_nodes or after.node_groups):
+            raise UsageError(
+                "the base has nodes and the change has none, as if it deleted the cluster. Give "
+                f"what describes the nodes on both sides, as in: {_OVER_A_DUMP}"
+            )
     elif isinstance(paths, Cluster):
         raise UsageError("a Cluster has no files to take a base from: give base")
     elif base_ref is not None:
@@ -72,7 +78,7 @@ def diff(
             raise UsageError(
                 "there is nothing to compare with: give --base, --base-ref, --scale, --set-group, "
                 "or a Terraform plan that changes the cluster. For manifests over a dump: "
-                "bayplan diff dump.json new.yaml --base dump.json"
+                f"{_OVER_A_DUMP}"
             )
 
     def context(cluster: Cluster, seed: int, asked: Sequence[str], **narrower: Any) -> PlanContext:

@@ -1,6 +1,7 @@
 """`plan`: applies the input once and asks every question of the result."""
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
 from functools import partial
 
 from bayplan.model.errors import UsageError
@@ -45,9 +46,15 @@ def plan(context: PlanContext, *, pods: bool) -> Plan:
 
 def plans(contexts: Sequence[PlanContext], *, pods: bool) -> list[Plan]:
     """Asked together, so that no core is idle while the last question of one is answered."""
-    tasks = [partial(QUESTIONS[name], each) for each in contexts for name in each.asked]
+    tasks = [partial(ask, name, each) for each in contexts for name in each.asked]
     results = iter(in_workers(tasks, pods=contexts[0].pod_count))
     return [_plan(each, {name: next(results) for name in each.asked}, pods) for each in contexts]
+
+
+def ask(question: str, context: PlanContext) -> QuestionResult:
+    """Each starts from the same state and the same ties, so their order does not matter."""
+    with context.state.branch(deepcopy(context.state.chooser)):
+        return QUESTIONS[question](context)
 
 
 def _plan(context: PlanContext, results: dict[str, QuestionResult], pods: bool) -> Plan:

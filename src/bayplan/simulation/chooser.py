@@ -27,10 +27,10 @@ class SeededChooser:
     """Takes each option equally often, as the real components do."""
 
     def __init__(self, seed: int) -> None:
-        self._random = Random(seed).random
+        self._random = Random(seed)
 
     def choose(self, choice: Choice, options: Sized) -> int:
-        return int(self._random() * len(options))
+        return int(self._random.random() * len(options))
 
 
 def run_seed(seed: int, run: int) -> int:

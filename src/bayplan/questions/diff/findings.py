@@ -135,10 +135,12 @@ def caused_by(
             is_caused = False
         elif has_same_rules and _is_pending_at_maximum(part) and not is_changed:
             is_caused = is_fuller
-        elif question is None or (is_changed and part.object not in existed):
+        elif (
+            question is None
+            or (is_changed and part.object not in existed)
+            or (part.object in old.unchecked[question] and (is_changed or not has_same_nodes))
+        ):
             is_caused = True
-        elif part.object in old.unchecked[question]:
-            is_caused = is_changed
         else:
             is_caused = False
             in_doubt[question].append(part)

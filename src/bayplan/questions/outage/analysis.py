@@ -184,7 +184,8 @@ class OutageAnalysis:
 
     def unchecked(self) -> dict[str, str]:
         """In a plan: the losses, and the workloads, whose recovery is not known."""
-        stuck = (each.id for each in self.controllers if each not in self.judged_in_a_plan)
+        own = (c for c in self._context.simulator.owners.values() if not c.workload.assumed)
+        stuck = (c.id for c in own if c not in self.judged_in_a_plan and self._is_stuck(c))
         idle = (each.id for each in maxima(self._context.simulator) if not each.wanted)
         return (
             dict.fromkeys(self._skipped, "its recovery is over the budget; see `bayplan outage`")

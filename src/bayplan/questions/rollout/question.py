@@ -4,8 +4,8 @@
 examines one workload in full, with a witness for every figure.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 from bayplan.model import assumptions as standing
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import UsageError
-from bayplan.model.findings import NOT_MODELLED, Finding, folded
+from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.replies.detail import Timeline
 from bayplan.model.replies.plan import Rollout
 from bayplan.model.replies.rollout import Drift, RolloutFigures
@@ -30,7 +30,8 @@ from bayplan.questions.context import (
     status_of,
 )
 from bayplan.questions.limits import Budget, Limits
-from bayplan.questions.replies import common_fields, placement_of
+from bayplan.questions.pending.causes import Cause
+from bayplan.questions.replies import common_fields, fold_repeats, placement_of
 from bayplan.questions.rollout import scenarios
 from bayplan.questions.rollout.figures import describe_steps, sampled_range, timelines_of
 from bayplan.questions.rollout.findings import replicas_reset
@@ -48,7 +49,6 @@ from bayplan.simulation.rollouts import update_for
 from bayplan.simulation.simulator import Simulator
 from bayplan.simulation.state.pods import MOST_REPLICAS
 
-_MAX_SEPARATE_FINDINGS = 2
 _FULL_NODE_CODES = ("node-overload", "no-address", "preempts")
 _SUMMARY_BY_CODE = {
     "node-overload": "can overload a node",
@@ -99,14 +99,14 @@ def ask(context: PlanContext) -> QuestionResult:
         each for each in replicas_reset(context.cluster) if context.is_in_focus(each.object)
     ]
     findings += scales_in_the_input(budgeted) if scaled else ()
-    causes: dict[str, object] = {}
+    blockers: dict[str, Cause] = {}
     for sampler, ip_usage in _updates(context, updated, has_changes=bool(changed)):
         budgeted.examine(sampler, for_figures=True)
         concluded, found = scenarios.conclude(sampler, ip_usage, context.limits, in_full=False)
         figures.append(concluded)
         findings += (f for f in found if f.severity != "note" or f.code not in _FULL_NODE_CODES)
         if sampler.stuck and (blocker := sampler.stuck[0].blocker):
-            causes[concluded.name] = blocker.cause.key
+            blockers[concluded.name] = blocker.cause
         if sampler.not_modelled_because:
             budgeted.unchecked[concluded.name] = "the placing of its pods is not modelled"
         timelines += timelines_of(sampler) if context.detail else ()
@@ -117,7 +117,7 @@ def ask(context: PlanContext) -> QuestionResult:
             findings += across_range(budgeted, controller, hpa, stuck_now=hpa.target in stuck)
 
     single = {c.id for c in updated if c.wanted == 1}
-    findings = list(_collapsed(findings, single, causes))
+    findings = list(fold_repeats((_cause_of(f, blockers, single), f) for f in findings))
     findings += (scenarios.argo_not_modelled(c.workload) for c in own if scenarios.is_argo(c))
     return _result(budgeted, figures, findings, own)._replace(timelines=tuple(timelines))
 
@@ -202,35 +202,25 @@ def _without_duplicates(findings: list[Finding], context: PlanContext) -> list[F
     return [each for each in findings if (each.code, each.object) not in reported]
 
 
-def _collapsed(
-    findings: list[Finding], single: Container[str], causes: Mapping[str, object]
-) -> Iterator[Finding]:
-    """Folds the notes of each code, and the warnings that many workloads share."""
-    groups: defaultdict[object, list[Finding]] = defaultdict(list)
-    for finding in findings:
-        cause = causes.get(finding.object) if finding.code == "rollout-stuck" else None
-        if finding.severity == "note" or finding.code in (*_FULL_NODE_CODES, "replicas-reset"):
-            groups[finding.severity, finding.code, cause].append(finding)
-        elif finding.code == "rollout-skew":
-            _, _, why = finding.message.partition(". ")
-            groups[finding.severity, finding.code, finding.fix, why].append(finding)
-        elif finding.object in single:
-            groups[finding.severity, finding.code, finding.fix, cause].append(finding)
-        elif finding.quote or cause:
-            # What follows a fix in brackets is its price, which depends on the replica count.
-            strategy_fix = (finding.fix or "").partition(" (")[0]
-            groups[finding.severity, finding.code, cause or finding.quote, strategy_fix].append(
-                finding
-            )
-        else:
-            yield finding
-    for group in groups.values():
-        first = group[0]
-        others = dict.fromkeys(each.object for each in group if each.object != first.object)
-        if first.severity != "note" and len(others) < _MAX_SEPARATE_FINDINGS:
-            yield from group
-        else:
-            yield folded(group)
+def _cause_of(finding: Finding, blockers: Mapping[str, Cause], single: Container[str]) -> Hashable:
+    """Equal for the findings to fold into one. `single` has the workloads of one replica."""
+    if finding.severity == "note" or finding.code in (*_FULL_NODE_CODES, "replicas-reset"):
+        return finding.code, _blocker_key(finding, blockers)
+    if finding.code == "rollout-skew":
+        _, _, why = finding.message.partition(". ")
+        return finding.code, finding.fix, why
+    # What follows a fix in brackets is its price, which depends on the replica count.
+    fix = (finding.fix or "").partition(" (")[0]
+    cause = _blocker_key(finding, blockers)
+    if finding.object in single:
+        return finding.code, fix, cause, "one replica"
+    return (finding.code, fix, cause or finding.quote) if cause or finding.quote else finding
+
+
+def _blocker_key(finding: Finding, blockers: Mapping[str, Cause]) -> Hashable:
+    """Full nodes are one cause, whatever size of pod they turn away."""
+    cause = blockers.get(finding.object) if finding.code == "rollout-stuck" else None
+    return cause and ("full nodes" if cause.full_nodes else cause.key)
 
 
 def _result(
