@@ -209,3 +209,22 @@ def test_nodes_without_a_price_cost_an_unknown_amount():
     answer = sized(b.node("n1"), WEB).nodes
 
     assert (answer.monthly_now, answer.monthly_needed, answer.unpriced) == (None, None, 1)
+
+
+def test_it_says_so_if_it_keeps_no_node_for_karpenter_itself():
+    system = fixed("m5.large", 2)
+    on_pool = b.deployment("web", 2, cpu=1, nodeSelector={"karpenter.sh/nodepool": "apps"})
+    off_pool = b.deployment("karpenter", 1, cpu=1, nodeSelector={TYPE: "m5.large"})
+    manifests = system, pool({TYPE: ["m5.xlarge"]}), on_pool
+
+    assert "Karpenter itself must run" in " ".join(sized(*manifests).assumptions)
+    assert "Karpenter itself must run" not in " ".join(sized(*manifests, off_pool).assumptions)
+
+
+def test_anti_affinity_leaves_room_for_one_replica_on_a_new_node():
+    web = b.deployment("web", 1, cpu="100m", affinity=b.away_from(b.term("web")))
+    cluster = b.load(pool({TYPE: ["m5.xlarge"]}, limits={"cpu": 12}), web)
+
+    [group] = bayplan.capacity(cluster, "deploy/web").replicas.autoscaled.groups
+
+    assert group.per_node == 1

@@ -333,3 +333,14 @@ def test_growth_ends_where_use_only_creeps_towards_what_it_cannot_reach(goal, mo
     sized(*b.zoned("a1", "b1"), overfull, b.daemon_set(cpu="1999m"), b.deployment(cpu="2"), **goal)
 
     assert 0 < max(tried) < 50
+
+
+def test_workloads_that_a_loss_strands_for_one_cause_share_a_finding():
+    databases = [b.stateful_set(f"db-{n}", storage="gp3") for n in range(4)]
+
+    reply = reply_for(
+        b.config(group(zones=["a", "b", "c"])), b.storage_class(), *databases, survive="zone"
+    )
+
+    [finding] = reply.findings
+    assert [part.code for part in finding.parts] == ["no-recovery"] * 4

@@ -24,7 +24,7 @@ from bayplan.model.replies.capacity import (
 )
 from bayplan.model.targets import Target, not_found, reject_if_left_out
 from bayplan.model.wording import counted, listed
-from bayplan.questions.capacity.filling import fill, placed_by_row
+from bayplan.questions.capacity.filling import fill, placed_by_row, room_for_replicas
 from bayplan.questions.capacity.node_pools import (
     next_node,
     templates_like,
@@ -332,7 +332,7 @@ def _suited_templates(
     with simulator.node_groups.preview(one_of_each([group])) as rows:
         simulator.start_daemons()
         cycle = controller.next_cycle()
-        room = cycle.room()[rows.start :].tolist() if cycle else [0] * len(rows)
+        room = room_for_replicas(cycle)[rows.start :].tolist() if cycle else [0] * len(rows)
     suited = {each: n for each, n in zip(group.templates, room, strict=True) if n}
     if group.autoscaler == Autoscaler.KARPENTER and suited:
         best = max(suited, key=suited.__getitem__)

@@ -33,10 +33,12 @@ from bayplan.questions.cost import cost_of, price_assumptions
 from bayplan.questions.limits import Budget
 from bayplan.questions.pending.findings import refusal_code
 from bayplan.questions.pending.reason import PendingReason, why_not_replaced, why_pending, why_short
-from bayplan.questions.replies import common_fields
+from bayplan.questions.replies import common_fields, fold_repeats
 from bayplan.simulation.state.pods import UNPLACED
 
 PLACEMENTS = 3_000_000
+_KARPENTER_AWS = "karpenter.k8s.aws"
+"""The provider of a Karpenter that runs in the cluster. That of Auto Mode runs outside."""
 
 
 def fewest_nodes(
@@ -73,6 +75,7 @@ def fewest_nodes(
         for index, size in enumerate(_sizes(runner, launched, nodes, chosen, bound))
     ]
     assumed += _type_assumptions(types, sizes)
+    assumed += _no_node_for_karpenter(groups, sizes)
     present, needed = [*cluster.nodes, *launched.planned], list(chain(*nodes))
     either = {node.name: node for node in (*present, *needed)}.values()
     answer = Nodes(
@@ -237,15 +240,29 @@ def _unresolved_findings(
         for owner, count in chosen.missing.items()
     ]
     lost, rows = chosen.after_loss - chosen.missing, runner.losses()
+    unrecovered: list[tuple[str, Finding]] = []
     for domain in dict.fromkeys(chosen.worst_loss[owner] for owner in lost):
         with resizable.state.journal.trial():
             resizable.lose(rows[domain])
-            found += (
-                _unrecovered(resizable, owner, count, f"{runner.goal.survive} {domain}")
-                for owner, count in lost.items()
-                if chosen.worst_loss[owner] == domain
-            )
-    return list(filter(None, (*found, *_address_findings(runner, chosen))))
+            for owner in (each for each in lost if chosen.worst_loss[each] == domain):
+                where = f"{runner.goal.survive} {domain}"
+                unrecovered += _unrecovered(resizable, owner, lost[owner], where)
+    return [*filter(None, found), *fold_repeats(unrecovered), *_address_findings(runner, chosen)]
+
+
+def _no_node_for_karpenter(
+    groups: Sequence[ResizableGroup], sizes: Sequence[GroupSize]
+) -> Iterator[str]:
+    """Its own pods are seldom in the input, so the nodes that they run on look unused."""
+    pools = [pool for group in groups if (pool := group.node_group.node_pool)]
+    pairs = zip(groups, sizes, strict=True)
+    others = [size for group, size in pairs if size.now and not group.node_group.node_pool]
+    is_self_run = any(pool.provider == _KARPENTER_AWS for pool in pools)
+    if is_self_run and others and not any(size.needed for size in others):
+        yield (
+            f"No pod in the input needs {listed(size.name for size in others)}, but Karpenter "
+            "itself must run on a node that it does not manage: keep those that it runs on."
+        )
 
 
 def _address_findings(runner: SizingRunner, chosen: SizingAttempt) -> Iterator[Finding]:
@@ -288,15 +305,15 @@ def _unplaceable(
 
 def _unrecovered(
     resizable: ResizableCluster, owner: str, count: int, domain: str
-) -> Finding | None:
+) -> Iterator[tuple[str, Finding]]:
+    """With its cause, by which findings are folded."""
     opening = f"Losing {domain} leaves {counted(count, 'pod')} down, and more nodes do not help."
     if owner == UNOWNED:
-        return _unowned_finding(resizable, "warning", "no-recovery", opening)
-    controller = resizable.simulator.owners[owner]
-    workload, cause = controller.workload, why_not_replaced(resizable.simulator, controller).cause
-    text = f"{opening} {cause.text}"
-    finding = Finding.at(workload.source, "warning", "no-recovery", owner, text, cause.fix)
-    return None if workload.assumed else finding
+        yield owner, _unowned_finding(resizable, "warning", "no-recovery", opening)
+    elif not (controller := resizable.simulator.owners[owner]).workload.assumed:
+        cause = why_not_replaced(resizable.simulator, controller).cause
+        text, source = f"{opening} {cause.text}", controller.workload.source
+        yield cause.text, Finding.at(source, "warning", "no-recovery", owner, text, cause.fix)
 
 
 def _unowned_finding(

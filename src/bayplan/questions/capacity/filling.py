@@ -63,6 +63,22 @@ def placed_by_row(controller: Controller) -> Counter[int]:
     return Counter(pod.row for pod in controller.pods if pod.row != UNPLACED)
 
 
+def room_for_replicas(cycle: Cycle) -> Ints:
+    """By node row, as `Cycle.room`, and only one where the pod's anti-affinity repels its like."""
+    room = cycle.room()
+    for key in self_anti_affinity_keys(cycle):
+        room = np.where(cycle.incoming.nodes.domains(key).has_label, room > 0, room)
+    return room
+
+
+def self_anti_affinity_keys(cycle: Cycle) -> list[str]:
+    """Pods that must not share a domain cannot share a node that is in one."""
+    admitted, filters = cycle.incoming.admitted, cycle.incoming.profile.filters
+    terms = admitted.terms if "InterPodAffinity" in filters else ()
+    required = (term for term in terms if term.kind == "anti-affinity" and not term.weight)
+    return [term.topology_key for term in required if term.targets.includes(admitted)]
+
+
 def rows_in_bulk(cycle: Cycle, room: Ints) -> list[int]:
     """Node rows for many equal pods, where `room` is what each node holds.
 

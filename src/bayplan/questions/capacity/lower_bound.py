@@ -13,6 +13,7 @@ import numpy as np
 from bayplan.model.names import HOSTNAME
 from bayplan.model.nodes import Node
 from bayplan.model.quantity import CPU, MEMORY, PODS
+from bayplan.questions.capacity.filling import room_for_replicas, self_anti_affinity_keys
 from bayplan.questions.capacity.resizing import (
     PodClass,
     ResizableCluster,
@@ -75,11 +76,7 @@ class GroupFeasibility:
             self.taken: dict[str, Ints] = {n: state.requested(n)[self._rows] for n in names}
 
     def _demand(self, kind: PodClass, cycle: Cycle) -> PodDemand:
-        room = cycle.room()[self._rows]
-        keys = _self_anti_affinity_keys(cycle)
-        for key in keys:
-            has_label = cycle.incoming.nodes.domains(key).has_label[self._rows]
-            room = np.where(has_label, room > 0, room)
+        room, keys = room_for_replicas(cycle)[self._rows], self_anti_affinity_keys(cycle)
         counted = (
             each
             for check in cycle.checks
@@ -171,14 +168,6 @@ class NodeLowerBound:
         for size in sorted(filter(None, by_size), reverse=True):
             as_large += by_size[size]
             yield _fewest((free // size).astype(float), is_new, as_large)
-
-
-def _self_anti_affinity_keys(cycle: Cycle) -> list[str]:
-    """Pods that must not share a domain cannot share a node that is in one."""
-    admitted, filters = cycle.incoming.admitted, cycle.incoming.profile.filters
-    terms = admitted.terms if "InterPodAffinity" in filters else ()
-    required = (term for term in terms if term.kind == "anti-affinity" and not term.weight)
-    return [term.topology_key for term in required if term.targets.includes(admitted)]
 
 
 def _fewest(holds: Floats, is_new: Mask, total: int) -> int:

@@ -136,7 +136,8 @@ def _about_workloads(
             yield cause.text, finding
         elif after.pods > 1 and (lone := _lone_domain(before, after)):
             where, was, key = lone
-            text = f"Consolidation leaves all {after.pods} replicas {where}. They are now {was}."
+            every = "both" if after.pods == 2 else f"all {after.pods}"
+            text = f"Consolidation leaves {every} replicas {where}. They are now {was}."
             fix = f"Add a topology spread constraint on {key}, which Karpenter follows."
             yield key, Finding.at(source, "warning", "outage-total", controller.id, text, fix)
 

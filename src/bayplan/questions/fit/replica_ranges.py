@@ -68,7 +68,10 @@ def _short(
     finding = Finding.at(
         source, "warning", "pending", controller.id, f"{text} {cause.text}", cause.fix
     )
-    yield _NO_ROOM if reason.lacks_room else cause.key, finding.sized(count - placed)
+    yield (
+        _NO_ROOM if reason.lacks_room and cause.resource else cause.key,
+        finding.sized(count - placed),
+    )
 
 
 def _summed(parts: list[Finding], why: str) -> Finding:

@@ -107,12 +107,13 @@ def _waits_for_node(status: WorkloadStatus) -> Finding:
 
 
 def who_can_add(rows: Iterable[int], state: ClusterState) -> str:
-    """`Karpenter can add to apps`, for the launched nodes of these rows."""
+    """`Karpenter can add to NodePool apps`, for the launched nodes of these rows."""
     names = {state.nodes[row].group for row in rows}
     groups: dict[str, list[str]] = {}
     for group in state.cluster.node_groups:
         if group.name in names:
-            groups.setdefault(str(group.autoscaler), []).append(group.name)
+            name = f"NodePool {group.name}" if group.node_pool else group.name
+            groups.setdefault(str(group.autoscaler), []).append(name)
     return " and ".join(f"{by} can add to {listed(each)}" for by, each in groups.items())
 
 

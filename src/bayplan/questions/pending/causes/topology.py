@@ -28,6 +28,7 @@ from bayplan.simulation.scheduler.plugins.taint_toleration import count_untolera
 from bayplan.simulation.state.pods import PodSet, Term
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_NODE_POLICIES_SINCE = 26
 
 
 def missing_label(failure: FitError, check: TopologyKeyCheck, nodes: Mask) -> Cause:
@@ -85,7 +86,8 @@ def _why_closed(failure: FitError, nodes: Mask, word: str, domains: int) -> str:
 def _spread_fix(failure: FitError, check: MaxSkewCheck, behind: Mask, names: str) -> str:
     incoming = failure.cycle.incoming
     all_tainted = count_untolerated(incoming.nodes, incoming.template.tolerations)[behind].all()
-    if all_tainted and not check.constraint.honor_node_taints:
+    has_policies = incoming.state.cluster.version.minor >= _NODE_POLICIES_SINCE
+    if has_policies and all_tainted and not check.constraint.honor_node_taints:
         return "Set nodeTaintsPolicy: Honor on the constraint, so that tainted nodes do not count."
     wanted = selected(
         incoming.nodes, incoming.template.node_selector, incoming.required_node_affinity

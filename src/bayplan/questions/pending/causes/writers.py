@@ -10,7 +10,7 @@ from bayplan.model.wording import listed
 from bayplan.questions.pending.causes import devices, nodes, topology, volumes
 from bayplan.questions.pending.causes.cause import Cause, agreeing, need_behind, states, these
 from bayplan.simulation.admission.policies import Forbidden
-from bayplan.simulation.arrays import Mask
+from bayplan.simulation.arrays import ALL_ROWS, Mask
 from bayplan.simulation.requests import pod_requests
 from bayplan.simulation.scheduler.fit_error import FitError
 from bayplan.simulation.scheduler.framework import Check
@@ -143,11 +143,21 @@ def _about_the_proxy(template: PodTemplate) -> str:
     return ""
 
 
+def _check_to_blame(failure: FitError, among: Mask) -> tuple[Check, Mask]:
+    """With the nodes that it stops. The scheduler names only the first check that a node fails,
+    which would blame room or a spread rule where a port or anti-affinity closes every node.
+    """
+    eligible = among & failure.cycle.eligible()
+    for check in failure.cycle.checks if eligible.any() else ():
+        is_exclusive = isinstance(check, AntiAffinityCheck | HostPortCheck)
+        if is_exclusive and check.failing(ALL_ROWS)[eligible].all():
+            return check, eligible
+    last = next(each for each in reversed(failure.filtered.blocked) if (each.nodes & among).any())
+    return last.check, last.nodes & among
+
+
 def _cause_among(failure: FitError, among: Mask) -> Cause:
-    blocked = next(
-        each for each in reversed(failure.filtered.blocked) if (each.nodes & among).any()
-    )
-    check, closest = blocked.check, blocked.nodes & among
+    check, closest = _check_to_blame(failure, among)
     need = need_behind(failure, check, closest)
     # A daemon's one node is not a choice, so nothing is said of the others.
     if (
