@@ -161,7 +161,9 @@ class JsonDocument(Document):
 
     def locate(self, path: FieldPath) -> Source:
         try:
-            return Source(self.source.file, self._line + _line_of(self._text, path))
+            return Source(
+                self.source.file, self._line + _line_of(self._text, path, self.from_server)
+            )
         except (RecursionError, ValueError):
             return self.source
 
@@ -285,14 +287,16 @@ def _skip(filler: re.Pattern[bytes], data: bytes, position: int) -> int:
     return found.end() if found else position
 
 
-def _line_of(text: str, path: FieldPath) -> int:
+def _line_of(text: str, path: FieldPath, has_unique_keys: bool) -> int:
     """The line, from 0, of the field at `path` or of its nearest parent that is there."""
     found = value_start = 0
     for step in path:
-        matches = [member for member in _members(text, value_start) if member[0] == step]
-        if not matches:
+        matches = (member for member in _members(text, value_start) if member[0] == step)
+        # Of a repeated key the last counts, and looking for it means parsing all that follows.
+        match = next(matches if has_unique_keys else reversed(list(matches)), None)
+        if match is None:
             break
-        _, found, value_start = matches[-1]
+        _, found, value_start = match
     return text.count("\n", 0, found)
 
 

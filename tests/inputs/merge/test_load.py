@@ -5,9 +5,10 @@ import json
 import pytest
 
 import bayplan
+from bayplan.documents import Document
 from bayplan.model.errors import InputError, UsageError
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
-from tests.inputs.merge.build import assumed, ids, node, thing, workload
+from tests.inputs.merge.build import assumed, ids, node, running, thing, workload
 
 EKSCTL = """
 apiVersion: eksctl.io/v1alpha5
@@ -85,3 +86,17 @@ def test_an_input_without_objects_is_refused_unless_nodes_are_given(load):
 def test_a_placeholder_in_a_field_that_matters_is_refused(load):
     with pytest.raises(InputError, match="REPLICAS"):
         load([workload(replicas="${REPLICAS}")])
+
+
+def test_no_document_outlives_the_load_since_each_holds_its_whole_file(load):
+    def documents():
+        return sum(isinstance(each, Document) for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = documents()
+        load(running(), [workload(replicas=3)], EKSCTL)
+        assert documents() == before
+    finally:
+        gc.enable()

@@ -6,7 +6,6 @@ from functools import reduce
 from operator import getitem
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from bayplan.documents import Document, dig
@@ -77,14 +76,6 @@ _CILIUM_ENI = "Cilium in ENI mode"
 _VPC_CNI_BY_IMAGE = {"cilium/operator-aws": _CILIUM_ENI, "cni-ipvlan-vpc-k8s": "cni-ipvlan-vpc-k8s"}
 
 
-class _Metadata(msgspec.Struct):
-    name: str = ""
-
-
-class _Named(msgspec.Struct):
-    metadata: _Metadata
-
-
 class _Groups(ApiSchema, frozen=True):
     group_ids: tuple[str, ...] = ()
 
@@ -101,43 +92,45 @@ class _Policy(ObjectSchema, frozen=True):
 
 def takes(document: Document) -> bool:
     kind = (api_group(document.api_version), document.kind)
-    return kind in (*_OF_THE_VPC_CNI, _UNLISTED) or _config_map_name(document) in (
-        _STATUS,
-        _PRIORITIES,
-    )
+    is_of_autoscaler = _config_map_name(document) in (_STATUS, _PRIORITIES)
+    return is_of_autoscaler or kind in (*_OF_THE_VPC_CNI, _UNLISTED)
 
 
 def read(documents: Sequence[Document], context: SourceContext) -> InfrastructureSpec:
     objects = context.objects
-    cluster = objects.cluster
-    statuses = [each for each in documents if _config_map_name(each) == _STATUS]
-    running = [each for each in cluster.workloads if each.replicas]
-    karpenter = _running(autoscalers.KARPENTER, running)
-    autoscaler = _running(autoscalers.CLUSTER_AUTOSCALER, (*running, *cluster.pods))
-    names = (node.labels.get(EKSCTL_CLUSTER) for node in cluster.nodes)
+    names = (node.labels.get(EKSCTL_CLUSTER) for node in objects.cluster.nodes)
     _report_unlisted(_of_kind(documents, _UNLISTED[1]), context.diagnostics)
+    cluster = ClusterSpec(
+        name=next(filter(None, names), None),
+        security_groups=_security_groups(_of_kind(documents, "SecurityGroupPolicy"), objects),
+        kube_system_dumped=_covers_kube_system(objects.applied, objects.cluster),
+    )
     return InfrastructureSpec(
-        ClusterSpec(
-            name=next(filter(None, names), None),
-            security_groups=_security_groups(_of_kind(documents, "SecurityGroupPolicy"), objects),
-            kube_system_dumped=_covers_kube_system(objects.applied, cluster),
-            cluster_autoscaler=bool(statuses or autoscaler),
-            cluster_autoscaler_settings=_cluster_autoscaler_settings(
-                autoscaler, documents, context
-            ),
-            karpenter_settings=_settings(
-                karpenter or _running(autoscalers.KARPENTER, cluster.pods),
-                autoscalers.read_karpenter,
-                context,
-            )
-            or KarpenterSettings(),
-            max_sizes=_max_sizes(statuses[-1]) if statuses else (),
-            karpenter=KarpenterSpec("Karpenter", karpenter.id, karpenter.source)
-            if karpenter
-            else None,
-        ),
+        _with_autoscalers(cluster, documents, context),
         _cni(_of_kind(documents, "ENIConfig"), objects),
         tuple(_nodes(objects)),
+    )
+
+
+def _with_autoscalers(
+    spec: ClusterSpec, documents: Sequence[Document], context: SourceContext
+) -> ClusterSpec:
+    cluster = context.objects.cluster
+    workloads = [each for each in cluster.workloads if each.replicas]
+    # Replicas share one template, and comparing by identity spares hashing each of them.
+    pods = {id(pod.template): pod for pod in cluster.pods}.values()
+    karpenter = _running(autoscalers.KARPENTER, workloads)
+    autoscaler = _running(autoscalers.CLUSTER_AUTOSCALER, (*workloads, *pods))
+    statuses = [each for each in documents if _config_map_name(each) == _STATUS]
+    owner = karpenter or _running(autoscalers.KARPENTER, pods)
+    return replace(
+        spec,
+        cluster_autoscaler=bool(statuses or autoscaler),
+        cluster_autoscaler_settings=_cluster_autoscaler_settings(autoscaler, documents, context),
+        max_sizes=_max_sizes(statuses[-1]) if statuses else (),
+        karpenter=KarpenterSpec("Karpenter", karpenter.id, karpenter.source) if karpenter else None,
+        karpenter_settings=_settings(owner, autoscalers.read_karpenter, context)
+        or KarpenterSettings(),
     )
 
 
@@ -167,13 +160,9 @@ def _covers_kube_system(applied: AppliedObjects, cluster: Cluster) -> bool:
     )
 
 
-def _config_map_name(document: Document) -> str:
-    if document.kind != "ConfigMap":
-        return ""
-    try:
-        return document.decode(_Named).metadata.name
-    except msgspec.ValidationError:
-        return ""
+def _config_map_name(document: Document) -> object:
+    is_candidate = document.kind == "ConfigMap" and document.may_contain(b"cluster-autoscaler")
+    return dig(document.data, "metadata", "name") if is_candidate else None
 
 
 def _max_sizes(status: Document) -> tuple[tuple[str, int], ...]:
@@ -183,13 +172,10 @@ def _max_sizes(status: Document) -> tuple[tuple[str, int], ...]:
 
 
 def _running(program: re.Pattern[str], owners: Iterable[Workload | Pod]) -> Workload | Pod | None:
-    # Replicas share one template, and comparing by identity spares hashing each of them.
-    seen = set()
     for owner in owners:
-        if id(template := owner.template) not in seen:
-            seen.add(id(template))
-            if autoscalers.runs(program, template.labels, (c.image for c in template.containers)):
-                return owner
+        template = owner.template
+        if autoscalers.runs(program, template.labels, (c.image for c in template.containers)):
+            return owner
     return None
 
 

@@ -108,7 +108,7 @@ class DecodedObjects:
         self._ids.add(id)
         kept = (
             document
-            if needs_validation or _may_be_a_workload(value) or has_cni_settings(value)
+            if needs_validation or _may_be_a_workload(value) or _has_cni_settings(value)
             else None
         )
         entry = AppliedObject(id, identity, value, decode_error, needs_validation, kept)
@@ -133,7 +133,7 @@ class DecodedObjects:
         if not identity.name:
             decode_error = decode_error or "it has no metadata.name"
         skipped_hook = not document.from_server and _is_skipped_hook(schema.metadata)
-        waivers = () if skipped_hook else tuple(annotated_waivers(document, schema, identity))
+        waivers = () if skipped_hook else tuple(_annotated_waivers(document, schema, identity))
         return _Decoded(identity, value, decode_error, skipped_hook, waivers)
 
     def _identify(
@@ -174,7 +174,7 @@ def is_aws_node(value: object) -> bool:
     return "aws-node" in (workload.name, *(each.name for each in workload.template.containers))
 
 
-def has_cni_settings(value: object) -> bool:
+def _has_cni_settings(value: object) -> bool:
     """Whether it may hold aws-node's variables, or the annotation that names an ENIConfig."""
     if isinstance(value, NodeObject):
         return (value.node.provider_id or "aws:").startswith("aws:")
@@ -188,15 +188,13 @@ def _is_skipped_hook(metadata: ObjectMetaSchema) -> bool:
     )
 
 
-def annotated_waivers(
+def _annotated_waivers(
     document: Document, schema: ObjectSchema, of: ObjectIdentity
 ) -> Iterator[Waiver]:
     """Waivers on a Namespace cover all that is in it, and on a pod template its workload."""
     if of.kind in _CONTROLLED_KINDS and any(
         each.controller for each in schema.metadata.owner_references
     ):
-        return
-    if not document.may_contain(b"waive"):
         return
     for path in ((), *_TEMPLATE_PATHS):
         if text := _annotation_at(schema, path):
