@@ -6,6 +6,7 @@ usual scalar in line and call out for everything else.
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import yaml
@@ -52,25 +53,13 @@ class BuildError(Exception):
         self.line = line
 
 
-class _ScalarCache(dict[str, Any]):
-    """Caches each unquoted scalar's value, which also makes equal strings share memory."""
-
-    def __init__(self, finish: Callable[[YamlScalar], YamlScalar]) -> None:
-        self._finish = finish
-
-    def __missing__(self, text: str) -> YamlScalar:
-        if len(self) > _MAX_CACHED_SCALARS:
-            self.clear()
-        value = self[text] = self._finish(resolve(text))
-        return value
-
-
 class YamlBuilder:
     """Builds the documents of one file, which share a cache of scalars and the limit on aliases."""
 
     def __init__(self) -> None:
-        self._keys = _ScalarCache(as_key)
-        self._values = _ScalarCache(as_value)
+        # The caches also make equal strings share memory.
+        self._key = lru_cache(_MAX_CACHED_SCALARS)(lambda text: as_key(resolve(text)))
+        self._value = lru_cache(_MAX_CACHED_SCALARS)(lambda text: as_value(resolve(text)))
         self._aliased_values = 0
 
     def trees(self, text: bytes) -> Iterator[YamlTree]:
@@ -161,12 +150,12 @@ class YamlBuilder:
 
     def _fill_mapping(self, mapping: dict[str, Any], lines: dict[str, int], depth: int) -> bool:
         """Reads to the end of the mapping, or returns True at the start of top-level `items`."""
-        next_event, keys, values = self._next, self._keys, self._values
+        next_event, key_of, value_of = self._next, self._key, self._value
         merged: set[str] | None = None
         try:
             while (kind := type(event := next_event())) is not MappingEndEvent:
                 if kind is ScalarEvent and event.tag is None and event.anchor is None:
-                    key = event.value if event.style else keys[event.value]
+                    key = event.value if event.style else key_of(event.value)
                 else:
                     key = self._unusual_key(event)
                 if key == "<<" and kind is ScalarEvent and not event.style:
@@ -177,7 +166,7 @@ class YamlBuilder:
                 lines[key] = event.start_mark.line
                 kind = type(event := next_event())
                 if kind is ScalarEvent and event.tag is None and event.anchor is None:
-                    mapping[key] = event.value if event.style else values[event.value]
+                    mapping[key] = event.value if event.style else value_of(event.value)
                 elif depth or key != "items" or kind is not SequenceStartEvent or event.anchor:
                     mapping[key] = self._node(event, depth + 1)
                 else:

@@ -1,4 +1,4 @@
-"""A value that has passed is remembered. That must not excuse one that merely resembles it."""
+"""A value that has passed must not excuse one that merely resembles it."""
 
 import pytest
 

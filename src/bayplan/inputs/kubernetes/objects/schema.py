@@ -143,22 +143,15 @@ def api_group(api_version: str) -> str:
 def interned(convert: Callable[P, T]) -> Callable[P, T]:
     """Like `lru_cache`, keyed by the arguments' JSON, so a dump's equal pods share one value."""
     known: dict[bytes, T] = {}
-    last: tuple[object, T] | None = None
 
     @wraps(convert)
     def convert_once(*args: P.args, **kwargs: P.kwargs) -> T:
-        nonlocal last
-        # Most fields are omitted, and so are the very same default each time.
-        argument = args[0] if len(args) == 1 and not kwargs else args
-        if (before := last) is not None and before[0] is argument:
-            return before[1]
         key = _encode((args, kwargs))
         value = known.get(key)
         if value is None:
             if len(known) >= _MAX_INTERNED:
                 known.clear()
             value = known[key] = convert(*args, **kwargs)
-        last = argument, value
         return value
 
     return convert_once

@@ -16,8 +16,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from bayplan.documents.document import FieldPath
 from bayplan.inputs.kubernetes.validation.field_errors import (
     ApiFieldError,
@@ -46,9 +44,6 @@ _UNQUOTE = "Remove the quotes."
 LinkedPath = tuple["LinkedPath", str | int] | None
 """A path as a linked list, which costs less to extend than a flat one."""
 
-_MAX_CACHED = 4096
-_encode = msgspec.json.Encoder().encode
-
 KUBERNETES = "kubernetes"
 
 # Of these types we check only the fields that a plan reads.
@@ -62,14 +57,6 @@ _PARTLY_KNOWN = {
         "workloadRef": "any",
     },
 }
-_CACHED_STRUCTS = (
-    "Container",
-    "LabelSelector",
-    "Probe",
-    "ResourceRequirements",
-    "Toleration",
-    "Volume",
-)
 
 
 def wrong_type(value: object, wanted: str, fix: str | None = None) -> ApiFieldError:
@@ -300,37 +287,6 @@ class StructType(FieldType):
         }
 
 
-class CachedStructType(StructType):
-    """A type whose values recur from object to object. One that has passed is not checked again.
-
-    That is safe because a rule sees only its own value, and not the cluster's version.
-    """
-
-    def __init__(self, *arguments: Any, **named: Any) -> None:
-        super().__init__(*arguments, **named)
-        self._valid_values: set[bytes] = set()
-
-    def visit(self, value: Any, linked_path: LinkedPath, check: TypeCheck) -> None:
-        written = _encode(value)
-        if written in self._valid_values:
-            return
-        own = TypeCheck()
-        super().visit(value, linked_path, own)
-        if own.is_plain and not own.mistyped and not _breaks_a_rule(own):
-            if len(self._valid_values) >= _MAX_CACHED:
-                self._valid_values.clear()
-            self._valid_values.add(written)
-            return
-        check.unknown += own.unknown
-        check.mistyped += own.mistyped
-        check.pending_rules += own.pending_rules
-        check.is_plain &= own.is_plain
-
-
-def _breaks_a_rule(check: TypeCheck) -> bool:
-    return any(True for rule, value, _ in check.pending_rules for _ in rule(value))
-
-
 def table_file(project: str) -> Path:
     return Path(__file__).with_name(f"{project}_fields.json")
 
@@ -376,8 +332,7 @@ def struct_named(name: str, project: str, minor: int = 0) -> StructType:
         field: (_type_named(written, project, minor), rules.get(f"{name}.{field}"))
         for field, written in struct_fields(project, minor)[name].items()
     }
-    kind = CachedStructType if name in _CACHED_STRUCTS else StructType
-    return kind(name, fields, rules.get(name), is_open=name in _PARTLY_KNOWN)
+    return StructType(name, fields, rules.get(name), is_open=name in _PARTLY_KNOWN)
 
 
 @cache
