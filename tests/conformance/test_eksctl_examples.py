@@ -6,7 +6,8 @@ import pytest
 
 from bayplan.model.errors import InputError
 from bayplan.model.names import INSTANCE_TYPE
-from tests.inputs.nodes.build import codes, load
+from tests.inputs.nodes.build import load
+from tests.inputs.results import findings
 
 # File to its nodes as {(group, type, max pods): count}, and the objects that are not modelled.
 EXPECTED = {
@@ -61,7 +62,7 @@ def test_example(shared, name):
     nodes, missing = EXPECTED[name]
     result = load((shared / f"real/eksctl/{name}.yaml").read_text())
     assert census(result) == nodes
-    assert codes(result) == [("not-modelled", object) for object in missing]
+    assert findings(result) == [("not-modelled", object) for object in missing]
 
 
 def test_the_workshop_needs_its_placeholders_filled(shared):

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import BinaryIO
 
 from bayplan.api.arguments import as_list
-from bayplan.inputs.load import load_calculator, load_cluster, with_max_pods
+from bayplan.inputs.load import load_cluster, load_flags, with_max_pods
+from bayplan.inputs.sources.flags import calculator_group
+from bayplan.inputs.sources.reader import Flags
 from bayplan.model.cluster import Cluster
 from bayplan.model.errors import BayplanError, UsageError
 from bayplan.model.source import Input, InputText
@@ -67,14 +69,9 @@ def instances(
     subnets: str | Sequence[str] = (),
 ) -> Cluster:
     """A cluster of nothing but EC2 instances of one type, for `ips` as a calculator."""
-    return load_calculator(
-        instance_type,
-        count=count,
-        zones=[zones] if isinstance(zones, str) else zones,
-        max_pods=max_pods,
-        cni=as_list(cni),
-        subnets=as_list(subnets),
-    )
+    flags = Flags(cni=as_list(cni), subnets=as_list(subnets))
+    group = calculator_group(instance_type, count, zones, max_pods, flags)
+    return load_flags(flags._replace(groups=(group,)))
 
 
 def as_inputs(paths: Input | Sequence[Input]) -> Sequence[Input]:

@@ -24,7 +24,6 @@ from bayplan.inputs.kubernetes.apply.decoding import DecodedDumps
 from bayplan.inputs.kubernetes.apply.partial_input import with_assumed_storage, without_orphan_pods
 from bayplan.inputs.objects import KubernetesObjects
 from bayplan.inputs.sources.config import cluster_name
-from bayplan.inputs.sources.flags import calculator_group
 from bayplan.inputs.sources.reader import Flags, SourceContext, SourceReader
 from bayplan.inputs.what_if import with_max_pods, with_scale, with_set_groups
 from bayplan.model.cluster import Cluster
@@ -35,7 +34,7 @@ from bayplan.model.source import Input
 from bayplan.model.version import KubernetesVersion
 from bayplan.model.wording import listed
 
-__all__ = ["load_calculator", "load_cluster", "with_max_pods"]
+__all__ = ["load_cluster", "load_flags", "with_max_pods"]
 
 _Taken = dict[SourceReader, list[Document]]
 
@@ -87,23 +86,8 @@ def load_cluster(
     )
 
 
-def load_calculator(
-    instance_type: str,
-    *,
-    count: int = 1,
-    zones: int | Sequence[str] | None = None,
-    max_pods: int | None = None,
-    cni: Sequence[str] = (),
-    subnets: Sequence[str] = (),
-) -> Cluster:
-    """`count` planned nodes of one type on the VPC CNI, running aws-node and kube-proxy.
-
-    `zones` is their number or their names. Raises UsageError for a malformed argument.
-    """
-    group = calculator_group(
-        instance_type, count=count, zones=zones, max_pods=max_pods, cni=cni, subnets=subnets
-    )
-    flags = Flags(cni=cni, subnets=subnets, groups=(group,))
+def load_flags(flags: Flags) -> Cluster:
+    """A cluster of only the nodes that `flags` give, for `ips` as a calculator."""
     diagnostics = Diagnostics()
     cluster = _load(KubernetesObjects("default", diagnostics), {}, flags, None, diagnostics)
     # What was assumed of memory and versions has no bearing on addresses.

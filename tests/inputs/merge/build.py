@@ -81,15 +81,3 @@ def running(replicas=2, **pod_spec):
 
 def without(kind, objects):
     return [each for each in objects if each["kind"] != kind]
-
-
-def ids(values):
-    return [each.id for each in values]
-
-
-def assumed(cluster, words):
-    return [sentence for sentence in cluster.assumptions if words in sentence]
-
-
-def findings(cluster):
-    return [(finding.code, finding.object) for finding in cluster.findings]

@@ -2,11 +2,8 @@ import pytest
 
 from bayplan.model.selectors import LabelSelector
 from tests.inputs.merge.build import (
-    assumed,
     container,
     dumped,
-    findings,
-    ids,
     job,
     node,
     owned_by,
@@ -19,6 +16,7 @@ from tests.inputs.merge.build import (
     without,
     workload,
 )
+from tests.inputs.results import assumed, findings, ids
 
 WEB = "deployment/default/web"
 DUMPS = {

@@ -1,6 +1,5 @@
 from bayplan.model.policies import PriorityClass, RuntimeClass
 from tests.inputs.merge.build import (
-    assumed,
     container,
     dumped,
     node,
@@ -10,6 +9,7 @@ from tests.inputs.merge.build import (
     thing,
     workload,
 )
+from tests.inputs.results import assumed
 
 PROXY = container("proxy", resources={"requests": {"cpu": "100m"}})
 

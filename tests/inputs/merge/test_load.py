@@ -8,7 +8,8 @@ import bayplan
 from bayplan.documents import Document
 from bayplan.model.errors import InputError, UsageError
 from bayplan.model.version import DEFAULT_VERSION, KubernetesVersion
-from tests.inputs.merge.build import assumed, ids, node, running, thing, workload
+from tests.inputs.merge.build import node, running, thing, workload
+from tests.inputs.results import assumed, ids
 
 EKSCTL = """
 apiVersion: eksctl.io/v1alpha5

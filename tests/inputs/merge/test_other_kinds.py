@@ -1,18 +1,7 @@
 import pytest
 
-from tests.inputs.merge.build import (
-    assumed,
-    dumped,
-    findings,
-    ids,
-    job,
-    node,
-    owned_by,
-    pod,
-    template,
-    thing,
-    workload,
-)
+from tests.inputs.merge.build import dumped, job, node, owned_by, pod, template, thing, workload
+from tests.inputs.results import assumed, findings, ids
 
 KAFKA = thing("kafka.strimzi.io/v1beta2", "Kafka", "bus", spec={})
 

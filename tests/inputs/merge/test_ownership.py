@@ -2,10 +2,7 @@ import pytest
 
 from bayplan.model.selectors import LabelSelector
 from tests.inputs.merge.build import (
-    assumed,
     dumped,
-    findings,
-    ids,
     job,
     node,
     owned_by,
@@ -18,6 +15,7 @@ from tests.inputs.merge.build import (
     without,
     workload,
 )
+from tests.inputs.results import assumed, findings, ids
 
 WEB = "deployment/default/web"
 COMPLETE = {"conditions": [{"type": "Complete", "status": "True"}]}

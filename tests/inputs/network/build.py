@@ -45,13 +45,9 @@ def subnets(cluster, *fields):
     return {name: tuple(row) if len(row) > 1 else row[0] for name, row in by_name.items()}
 
 
-def wiring(nodes, field="subnet"):
+def networks(nodes, field="subnet"):
     return [each.network and getattr(each.network, field) for each in nodes]
 
 
 def assumes(cluster, words):
     return any(words in sentence for sentence in cluster.network.assumptions)
-
-
-def codes(holder):
-    return [(finding.code, finding.severity) for finding in holder.findings]

@@ -1,8 +1,8 @@
 import pytest
 
-from bayplan.inputs.load import load_calculator, with_max_pods
+import bayplan
 from bayplan.model.errors import UsageError
-from tests.inputs.network.build import CUSTOM, PREFIXES, node, subnets, wiring
+from tests.inputs.network.build import CUSTOM, PREFIXES, networks, node, subnets
 
 A, B = "10.0.0.0/24", "10.0.1.0/24"
 
@@ -20,9 +20,9 @@ A, B = "10.0.0.0/24", "10.0.1.0/24"
     ],
 )
 def test_zones_and_subnets(arguments, zones, used):
-    cluster = load_calculator("m5.large", **arguments)
+    cluster = bayplan.instances("m5.large", **arguments)
     assert [each.zone for each in cluster.nodes] == zones
-    assert wiring(cluster.nodes) == used
+    assert networks(cluster.nodes) == used
     assert list(subnets(cluster, "cidr")) == sorted(set(used))
 
 
@@ -36,14 +36,14 @@ def test_zones_and_subnets(arguments, zones, used):
     ],
 )
 def test_max_pods(type, arguments, pods):
-    assert load_calculator(type, **arguments).nodes[0].allocatable["pods"] == pods
+    assert bayplan.instances(type, **arguments).nodes[0].allocatable["pods"] == pods
 
 
 def test_under_custom_networking_a_zones_second_subnet_is_for_pods():
     given = [f"{A}@x", f"{B}@x", "10.0.2.0/24@y"]
-    cluster = load_calculator("m5.large", count=2, cni=[f"{CUSTOM}=true"], subnets=given)
-    assert wiring(cluster.nodes) == [A, "10.0.2.0/24"]
-    assert wiring(cluster.nodes, "pod_subnet") == [B, "y-pods"]
+    cluster = bayplan.instances("m5.large", count=2, cni=[f"{CUSTOM}=true"], subnets=given)
+    assert networks(cluster.nodes) == [A, "10.0.2.0/24"]
+    assert networks(cluster.nodes, "pod_subnet") == [B, "y-pods"]
     assert subnets(cluster, "cidr")["y-pods"] is None
 
 
@@ -68,10 +68,10 @@ def test_under_custom_networking_a_zones_second_subnet_is_for_pods():
 )
 def test_a_bad_argument_is_named(arguments, words):
     with pytest.raises(UsageError, match=words):
-        load_calculator(**{"instance_type": "m5.large", **arguments})
+        bayplan.instances(**{"instance_type": "m5.large", **arguments})
 
 
 def test_max_pods_is_set_on_planned_nodes_and_templates_only(load):
-    cluster = with_max_pods(load(node(), nodes=["1:m5.large"]), 50)
+    cluster = load(node(), nodes=["1:m5.large"], max_pods=50)
     assert [each.allocatable["pods"] for each in cluster.nodes] == [29, 50]
     assert {t.capacity["pods"] for group in cluster.node_groups for t in group.templates} == {50}

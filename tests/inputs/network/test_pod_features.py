@@ -7,8 +7,9 @@ from bayplan.model.instance_types import find_instance_type
 from bayplan.model.network import POD_ENI
 from tests.inputs.aws.build import eni, instance, subnet
 from tests.inputs.merge.build import template, thing, workload
-from tests.inputs.network.build import CUSTOM, assumes, codes, eni_config, node, wiring
+from tests.inputs.network.build import CUSTOM, assumes, eni_config, networks, node
 from tests.inputs.nodes.build import config, eksctl
+from tests.inputs.results import severities
 
 ON = [f"{CUSTOM}=true"]
 BY_ZONE = [*ON, "ENI_CONFIG_LABEL_DEF=topology.kubernetes.io/zone"]
@@ -25,7 +26,7 @@ def test_an_eni_config_is_named_by_the_first_source_that_names_one(load):
     ]
     names = ["x", "a", "l", "default"]
     cluster = load(nodes, [eni_config(name, f"subnet-{name}") for name in names], cni=ON)
-    assert wiring(cluster.nodes, "pod_subnet") == [f"subnet-{name}" for name in names]
+    assert networks(cluster.nodes, "pod_subnet") == [f"subnet-{name}" for name in names]
     assert cluster.assumptions == ()
 
 
@@ -33,8 +34,8 @@ def test_nodes_without_an_eni_config_of_their_zone_give_one_error(load):
     nodes = [node(), node("n2", "eu-west-1b"), node("n3", "eu-west-1c")]
     configs = [eni_config(f"eu-west-1{letter}", "subnet-a") for letter in "ab"]
     cluster = load(nodes, configs, subnet(), cni=BY_ZONE)
-    assert wiring(cluster.nodes, "pod_subnet") == ["subnet-a", None, None]
-    assert codes(cluster.network) == [("no-address", "error")]
+    assert networks(cluster.nodes, "pod_subnet") == ["subnet-a", None, None]
+    assert severities(cluster.network) == [("no-address", "error")]
     assert "n2 and n3: ENIConfig eu-west-1b names" in cluster.network.findings[0].message
 
 
@@ -45,7 +46,7 @@ def test_configs_named_after_zones_need_the_label_to_be_set(load):
 
 def test_new_nodes_get_the_eni_config_that_their_group_is_annotated_with(load):
     cluster = load(node(annotations={KEY: "a"}), eni_config("a", "subnet-p"), cni=ON)
-    assert wiring(cluster.node_groups[0].templates, "pod_subnet") == ["subnet-p"]
+    assert networks(cluster.node_groups[0].templates, "pod_subnet") == ["subnet-p"]
 
 
 def test_pod_subnets_from_eksctl_a_config_or_observed_enis(load):
@@ -56,7 +57,7 @@ def test_pod_subnets_from_eksctl_a_config_or_observed_enis(load):
         instance("i-n1", eni("10.0.0.9"), eni("100.64.0.9", index=1, subnet="subnet-p")),
     ]
     for file in files:
-        assert wiring(load(node(), file, cni=BY_ZONE).nodes, "pod_subnet") == ["subnet-p"]
+        assert networks(load(node(), file, cni=BY_ZONE).nodes, "pod_subnet") == ["subnet-p"]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,7 @@ def test_nodes_advertise_branch_enis_and_a_dumped_figure_wins(load):
     options = {"nodes": ["1:m5.large", "1:m5.xlarge", "1:t3.large"]}
     cluster = load(node(capacity={POD_ENI: 7}), cni=["ENABLE_POD_ENI=true"], **options)
     assert [each.allocatable.get(POD_ENI) for each in cluster.nodes] == [7, 7, 18, None]
-    assert wiring(cluster.nodes, "can_trunk") == [True, True, True, False]
+    assert networks(cluster.nodes, "can_trunk") == [True, True, True, False]
     assert POD_ENI not in load(**options).nodes[0].allocatable
 
 

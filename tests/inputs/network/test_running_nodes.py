@@ -16,8 +16,9 @@ from tests.inputs.aws.build import (
     scaling_group,
     subnet,
 )
-from tests.inputs.network.build import assumes, codes, node, subnets, wiring
+from tests.inputs.network.build import assumes, networks, node, subnets
 from tests.inputs.nodes.build import config, eksctl
+from tests.inputs.results import severities
 
 PRIMARY = eni("10.0.0.20", 10)
 SECOND = eni("10.0.0.40", index=1, prefixes=["10.0.0.64/28"], Description="aws-K8S-i-n1")
@@ -39,7 +40,7 @@ def test_a_node_has_its_instances_enis_and_other_instances_are_tenants(load):
     named = node(labels={"alpha.eksctl.io/cluster-name": "shop"})
     cluster = load(named, reply, subnets=["10.0.0.0/24"])
     enis = (Eni("subnet-a", "primary", 9), Eni("subnet-a", "secondary", 0, 1))
-    assert wiring(cluster.nodes, "enis") == [enis]
+    assert networks(cluster.nodes, "enis") == [enis]
     assert subnets(cluster, "cidr", "used", "other_tenants") == {
         "subnet-a": ("10.0.0.0/24", None, 3)
     }
@@ -80,7 +81,7 @@ def test_planned_nodes_stand_for_their_groups_instances(load):
     running = instance("i-1", PRIMARY, type="m5.xlarge", zone="eu-west-1c", tagged=of_group())
     cluster = load(WEB, reservations(running), subnet(zone="eu-west-1c", free=241))
     first = cluster.nodes[0]
-    assert wiring(cluster.nodes, "running") == [True, False]
+    assert networks(cluster.nodes, "running") == [True, False]
     assert (first.zone, first.network.instance.name) == ("eu-west-1c", "m5.xlarge")
     assert first.network.enis == (Eni("subnet-a", "primary", 9),)
     assert subnets(cluster, "used", "other_tenants")["subnet-a"] == (10, 0)
@@ -108,8 +109,8 @@ def test_instances_alone_become_the_nodes(load, tagged, names):
 def test_pieces_cut_out_by_query_are_put_together_again(load):
     members = [[member("i-n1"), member("i-n2")]]
     cluster = load([eksctl_group(desired=3, type="m5.large")], members, [[PRIMARY, SECOND]])
-    assert wiring(cluster.nodes, "running") == [True] * 3
-    assert [enis and len(enis) for enis in wiring(cluster.nodes, "enis")] == [2, None, None]
+    assert networks(cluster.nodes, "running") == [True] * 3
+    assert [enis and len(enis) for enis in networks(cluster.nodes, "enis")] == [2, None, None]
     assert subnets(cluster, "other_tenants")["subnet-a"] == 0
 
 
@@ -123,7 +124,7 @@ def test_a_group_that_aws_reports_is_running_up_to_its_reported_size(load):
     cluster = load(
         [eksctl_group()], subnet(free=100), config("nodeGroups: [{name: web, count: 5}]")
     )
-    assert wiring(cluster.nodes, "running") == [True] * 4 + [False]
+    assert networks(cluster.nodes, "running") == [True] * 4 + [False]
     assert sizes(cluster) == {"web": (5, 6)}
     assert assumes(cluster, "running already")
 
@@ -141,7 +142,7 @@ def test_scaling_groups_add_up_and_amend_the_group_that_they_are_behind(load):
 def test_a_dumped_group_gets_its_maximum_through_its_instances(load):
     cluster = load(node(), scaling_group("anything", member("i-n1"), most=7))
     assert sizes(cluster) == {"web": (1, 7)}
-    assert wiring(cluster.node_groups[0].templates) == ["subnet-a"]
+    assert networks(cluster.node_groups[0].templates) == ["subnet-a"]
 
 
 def test_eks_describes_a_group_on_its_own(load):
@@ -153,4 +154,4 @@ def test_eks_describes_a_group_on_its_own(load):
 
 
 def test_a_reported_group_of_no_known_type_is_not_modelled(load):
-    assert codes(load([eksctl_group(type="-")])) == [("not-modelled", "warning")]
+    assert severities(load([eksctl_group(type="-")])) == [("not-modelled", "warning")]

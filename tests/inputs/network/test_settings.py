@@ -3,17 +3,9 @@ import pytest
 from bayplan.model.errors import InputError, UsageError
 from bayplan.model.network import CniSettings
 from tests.inputs.merge.build import container, dumped, owned_by, pod, thing
-from tests.inputs.network.build import (
-    CUSTOM,
-    PREFIXES,
-    agent,
-    assumes,
-    aws_node,
-    codes,
-    node,
-    wiring,
-)
+from tests.inputs.network.build import CUSTOM, PREFIXES, agent, assumes, aws_node, networks, node
 from tests.inputs.nodes.build import config, eksctl
+from tests.inputs.results import severities
 
 NODES = ["2:m5.large"]
 GROUP = "managedNodeGroups: [{name: web}]\n"
@@ -89,7 +81,7 @@ def test_a_value_from_elsewhere_is_an_assumption(load):
 def test_values_are_parsed_as_ipamd_parses_them(load, option, field, value, warns):
     network = load(nodes=NODES, cni=[option]).network
     assert getattr(network.cni, field) == value
-    assert codes(network) == [("ignored-setting", "warning")] * warns
+    assert severities(network) == [("ignored-setting", "warning")] * warns
 
 
 def test_a_misspelt_variable_stops_the_run_only_where_it_is_ours_to_define(load):
@@ -98,7 +90,7 @@ def test_a_misspelt_variable_stops_the_run_only_where_it_is_ours_to_define(load)
     with pytest.raises(InputError, match=r"(?s):3: .*Did you mean WARM_IP_TARGET"):
         load(config("cni: {warm_ip_target: 1}"))
     network = load(aws_node(WARM_IP_TARGETS="1"), nodes=NODES).network
-    assert codes(network) == [("unknown-field", "warning")]
+    assert severities(network) == [("unknown-field", "warning")]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +108,7 @@ def test_what_keeps_aws_node_from_starting(load, variables, words):
     with pytest.raises(InputError, match=words):
         load(config(f"cni: {variables}"))
     cluster = load(aws_node(**variables), nodes=NODES)
-    assert (cluster.network, codes(cluster)) == (None, [("invalid", "error")])
+    assert (cluster.network, severities(cluster)) == (None, [("invalid", "error")])
     assert words in cluster.findings[0].message
 
 
@@ -171,6 +163,6 @@ def test_only_linux_instances_of_known_types_are_served(load):
     others += [node("w", labels={"kubernetes.io/os": "windows"})]
     others += [node(name, type="m99.large") for name in ("x", "y")]
     cluster = load([node(), *others], nodes=["1:cpu=4,memory=8Gi"])
-    assert wiring(cluster.nodes, "running") == [True, *[None] * 7]
-    assert codes(cluster.network) == [("not-modelled", "warning")]
+    assert networks(cluster.nodes, "running") == [True, *[None] * 7]
+    assert severities(cluster.network) == [("not-modelled", "warning")]
     assert "2 nodes" in cluster.network.findings[0].message

@@ -2,7 +2,7 @@ import pytest
 
 from bayplan.model.errors import InputError
 from tests.inputs.aws.build import subnet
-from tests.inputs.network.build import assumes, node, subnets, wiring
+from tests.inputs.network.build import assumes, networks, node, subnets
 from tests.inputs.nodes.build import config, eksctl
 
 PUBLIC = "nodeGroups: [{name: web, desiredCapacity: 3}]\n"
@@ -47,14 +47,14 @@ def test_a_dumped_address_tells_which_zone_eksctl_picked_first(load):
 
 def test_options_replace_the_split_and_go_to_the_zones_in_order(load):
     cluster = load(eksctl(PUBLIC), subnets=["10.0.1.0/24", "10.0.0.0/24"])
-    assert wiring(cluster.nodes) == ["10.0.1.0/24", "10.0.0.0/24", "eu-west-1c"]
+    assert networks(cluster.nodes) == ["10.0.1.0/24", "10.0.0.0/24", "eu-west-1c"]
     assert subnets(load(eksctl(PUBLIC), subnets=["10.0.0.0/24"]), "zone") == {"10.0.0.0/24": None}
 
 
 def test_ec2s_figure_for_a_piece_of_the_split_beats_the_estimate(load):
     cluster = load(eksctl(PUBLIC + TWO_ZONES), subnet(cidr="192.168.0.0/19", free=8000))
     assert subnets(cluster, "used", "other_tenants")["subnet-a"] == (187, 0)
-    assert wiring(cluster.nodes) == ["subnet-a", "public-eu-west-1b", "subnet-a"]
+    assert networks(cluster.nodes) == ["subnet-a", "public-eu-west-1b", "subnet-a"]
     assert assumes(cluster, "taken to be new")
 
 
@@ -73,7 +73,7 @@ def test_ec2_fills_in_the_zone_and_size_of_a_listed_subnet(load):
         "subnet-a": ("eu-west-1c", "10.0.0.0/24"),
         "subnet-b": ("eu-west-1b", "10.0.1.0/24"),
     }
-    assert wiring(cluster.nodes) == ["subnet-a", "subnet-b"]
+    assert networks(cluster.nodes) == ["subnet-a", "subnet-b"]
     assert not any("add `az`" in sentence for sentence in cluster.assumptions)
     assert any("add `az`" in sentence for sentence in load(eksctl(LISTED)).assumptions)
 
@@ -93,22 +93,22 @@ def test_a_group_has_a_template_for_each_zone_and_subnet(load):
         nodeGroups: [{name: web, count: 3, maxCount: 9, instanceType: m5.large, subnets: [a, b]}]
         """)
     )
-    assert wiring(cluster.nodes) == ["a", "b", "a"]
-    assert wiring(cluster.node_groups[0].templates) == ["a", "b"]
+    assert networks(cluster.nodes) == ["a", "b", "a"]
+    assert networks(cluster.node_groups[0].templates) == ["a", "b"]
     assert assumes(cluster, "No node or pod would use c")
 
 
 def test_a_dumped_node_is_where_its_address_is_or_else_in_its_zone(load):
     given = ["10.0.0.0/24@eu-west-1a", "10.0.1.0/24@eu-west-1a", "10.0.2.0/24@eu-west-1b"]
     cluster = load([node(ip="10.0.1.9"), node("n2", "eu-west-1b")], subnets=given)
-    assert wiring(cluster.nodes) == ["10.0.1.0/24", "10.0.2.0/24"]
+    assert networks(cluster.nodes) == ["10.0.1.0/24", "10.0.2.0/24"]
     assert assumes(cluster, "their zone: n2.")
-    assert wiring(cluster.node_groups[0].templates, "running") == [False, False]
+    assert networks(cluster.node_groups[0].templates, "running") == [False, False]
 
 
 def test_only_the_clusters_vpc_counts(load):
     listing = [subnet("subnet-o", "172.31.0.0/20", vpc="vpc-0"), subnet()]
-    assert wiring(load(listing, node(ip="10.0.0.9")).nodes) == ["subnet-a"]
+    assert networks(load(listing, node(ip="10.0.0.9")).nodes) == ["subnet-a"]
     twins = [subnet(), subnet("subnet-o", vpc="vpc-0")]
     assert assumes(load(twins, nodes=["1:m5.large"]), "taken to be in vpc-1")
 

@@ -81,11 +81,3 @@ def running(owner, node):
 
 def addons(cluster):
     return [each for each in cluster.workloads if each.assumed]
-
-
-def codes(cluster):
-    return [(finding.code, finding.object) for finding in cluster.findings]
-
-
-def assumes(cluster, words):
-    return any(words in sentence for sentence in cluster.assumptions)

@@ -6,14 +6,8 @@ from bayplan.inputs.eks import amis
 from bayplan.inputs.eks.amis import evaluate_max_pods
 from bayplan.model.instance_types import find_instance_type
 from bayplan.model.quantity import GI, KI, MI
-from tests.inputs.nodes.build import (
-    assumes,
-    config,
-    dumped,
-    eksctl,
-    load,
-    workload,
-)
+from tests.inputs.nodes.build import config, dumped, eksctl, load, workload
+from tests.inputs.results import assumed
 
 REAL_NODES = [
     # type, family, pods, allocatable CPU, memory Ki (capacity, allocatable), disk (Ki, bytes)
@@ -43,7 +37,7 @@ def test_a_real_nodes_capacity_gives_its_allocatable(row):
     assert allocatable["cpu"] == cpu
     assert allocatable["memory"] == free_memory * KI
     assert allocatable["ephemeral-storage"] == free_disk
-    assert not assumes(result, "estimated")
+    assert not assumed(result, "estimated")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +85,7 @@ def test_the_estimate_is_a_little_below_what_was_measured(type, measured_ki):
 def test_a_dumped_node_of_the_type_beats_the_estimate():
     result = load(options=["1:m5.large"], objects=[dumped("old", memory=7951036 * KI)])
     assert result.nodes[1].allocatable["memory"] == 7260860 * KI
-    assert not assumes(result, "estimated")
+    assert not assumed(result, "estimated")
 
 
 PREFIXES = """
@@ -157,7 +151,8 @@ def test_gpus_are_advertised_and_the_plugin_is_mentioned_only_if_a_pod_needs_it(
     idle = load(options=["1:p3.8xlarge"])
     used = load(options=["1:p3.8xlarge"], objects=[workload(limits={"nvidia.com/gpu": 1})])
     assert idle.nodes[0].allocatable["nvidia.com/gpu"] == 4
-    assert (assumes(idle, "device plugin"), assumes(used, "device plugin")) == (False, True)
+    assert not assumed(idle, "device plugin")
+    assert assumed(used, "device plugin")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import pytest
 
 from bayplan.model.quantity import MI
 from bayplan.model.taints import Taint
-from tests.inputs.nodes.build import assumes, codes, eksctl, load
+from tests.inputs.nodes.build import eksctl, load
+from tests.inputs.results import assumed, findings
 
 
 def booted(script, family="AmazonLinux2", **inputs):
@@ -48,7 +49,7 @@ def test_a_flag_replaces_the_whole_reservation():
 def test_a_size_known_only_at_boot_is_an_assumption():
     result = with_flags("--max-pods=$(calculate)")
     assert result.nodes[0].allocatable["pods"] == 29
-    assert assumes(result, "--max-pods on a")
+    assert assumed(result, "--max-pods on a")
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_a_size_known_only_at_boot_is_an_assumption():
 )
 def test_what_stops_kubelet_is_invalid(before, flags, complaint):
     result = with_flags(flags, before)
-    assert codes(result) == [("invalid", "nodegroup/a")]
+    assert findings(result) == [("invalid", "nodegroup/a")]
     assert complaint in result.findings[0].message
 
 
@@ -80,7 +81,7 @@ def test_a_slash_that_never_reaches_kubelet_is_no_finding(script):
 
 def test_a_shell_script_on_al2023_is_invalid():
     result = booted("#!/bin/bash\n/etc/eks/bootstrap.sh c", "AmazonLinux2023")
-    assert (codes(result), len(result.nodes)) == ([("invalid", "nodegroup/a")], 2)
+    assert (findings(result), len(result.nodes)) == ([("invalid", "nodegroup/a")], 2)
 
 
 def node_config(kubelet):
@@ -118,7 +119,7 @@ def test_a_node_config_written_by_a_pre_bootstrap_command():
     """
     result = load(eksctl(body))
     assert (result.nodes[0].labels["a"], result.nodes[0].allocatable["pods"]) == ("b", 40)
-    assert codes(result) == []
+    assert findings(result) == []
 
 
 def test_bottlerocket_settings():

@@ -3,13 +3,8 @@ import pytest
 from bayplan.model.errors import InputError
 from bayplan.model.quantity import GI, MI
 from bayplan.model.taints import Taint
-from tests.inputs.nodes.build import (
-    assumes,
-    config,
-    dumped,
-    eksctl,
-    load,
-)
+from tests.inputs.nodes.build import config, dumped, eksctl, load
+from tests.inputs.results import assumed
 
 EVERY_SECTION = """
     kubernetesVersion: "1.34"
@@ -82,7 +77,7 @@ def test_dumped_nodes_with_a_groups_labels_count_towards_it():
         ("db-2", "db", "a"),
     ]
     assert result.nodes[2].allocatable == result.nodes[0].allocatable
-    assert assumes(result, "db by 2 nodes")
+    assert assumed(result, "db by 2 nodes")
 
 
 def test_a_group_with_no_size_takes_its_dumped_members():

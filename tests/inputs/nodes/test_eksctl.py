@@ -4,7 +4,8 @@ from bayplan.model.errors import InputError
 from bayplan.model.names import EBS_ZONE, INSTANCE_TYPE, OS
 from bayplan.model.profiles import ScoringStrategy
 from bayplan.model.taints import Taint
-from tests.inputs.nodes.build import addons, assumes, codes, dumped, eksctl, load, running, workload
+from tests.inputs.nodes.build import addons, dumped, eksctl, load, running, workload
+from tests.inputs.results import assumed, findings
 
 
 def test_defaults():
@@ -44,7 +45,7 @@ def test_defaults():
 def test_sizes(sizes, count, most, valid):
     result = load(eksctl(f"nodeGroups: [{{name: a, {sizes}}}]"))
     assert (len(result.nodes), result.node_groups[0].max_count) == (count, most)
-    assert codes(result) == ([] if valid else [("invalid", "nodegroup/a")])
+    assert findings(result) == ([] if valid else [("invalid", "nodegroup/a")])
 
 
 SUBNETS = """
@@ -92,7 +93,7 @@ def test_mixed_instances_are_planned_as_the_smallest():
     group = "{name: a, instancesDistribution: {instanceTypes: [t3.large, t3.small]}}"
     result = load(eksctl(f"nodeGroups: [{group}]"))
     assert result.nodes[0].labels[INSTANCE_TYPE] == "t3.small"
-    assert assumes(result, "t3.small for a")
+    assert assumed(result, "t3.small for a")
 
 
 def test_an_instance_selector_is_answered_from_the_catalog():
@@ -125,7 +126,7 @@ def test_windows():
 def test_what_eksctl_rejects_is_invalid_and_the_group_is_still_planned(line, complaint):
     zones = "availabilityZones: [eu-west-1a, eu-west-1b]"
     result = load(eksctl(f"managedNodeGroups:\n- name: a\n  {line}\n{zones}"))
-    assert codes(result) == [("invalid", "nodegroup/a")]
+    assert findings(result) == [("invalid", "nodegroup/a")]
     assert complaint in result.findings[0].message
     assert (result.findings[0].line, len(result.nodes)) == (6, 2)
 
@@ -137,7 +138,7 @@ def test_labels_that_kubelet_may_set_pass():
 
 def test_a_group_that_cannot_be_read_is_left_out_and_the_rest_is_planned():
     result = load(eksctl("nodeGroups: [{name: a, minSize: two}, {name: b}]"))
-    assert codes(result) == [("invalid", "nodegroup/a")]
+    assert findings(result) == [("invalid", "nodegroup/a")]
     assert {node.group for node in result.nodes} == {"b"}
 
 
@@ -211,7 +212,7 @@ def test_default_addons_can_be_disabled_and_listed_ones_configured():
     result = load(eksctl(body))
     (coredns,) = addons(result)
     assert (coredns.replicas, coredns.template.containers[0].requests["cpu"]) == (3, 1000)
-    assert assumes(result, "aws-ebs-csi-driver")
+    assert assumed(result, "aws-ebs-csi-driver")
 
 
 def test_scoring_strategy():
@@ -252,7 +253,7 @@ def test_fargate_takes_the_workloads_that_it_selects():
     ]
     result = load(eksctl(FARGATE), objects=workloads)
     assert [each.id for each in result.unplanned_workloads] == ["deployment/dev-1/taken"]
-    assert codes(result) == [("not-modelled", "clusterconfig/shop")]
+    assert findings(result) == [("not-modelled", "clusterconfig/shop")]
     assert "deployment/dev-1/taken" in result.findings[0].message
     assert [addon.name for addon in addons(result)] == ["aws-node", "kube-proxy"]
 
@@ -266,5 +267,5 @@ def test_fargate_that_selects_none_of_the_workloads_is_no_finding():
 )
 def test_nodes_from_missing_pools_are_not_modelled(body):
     pool = "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: p}}"
-    assert codes(load(eksctl(body))) == [("not-modelled", "clusterconfig/shop")]
-    assert codes(load(eksctl(body), pool)) == []
+    assert findings(load(eksctl(body))) == [("not-modelled", "clusterconfig/shop")]
+    assert findings(load(eksctl(body), pool)) == []

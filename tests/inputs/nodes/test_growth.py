@@ -5,16 +5,8 @@ import pytest
 from bayplan.model.names import ARCH, HOSTNAME, INSTANCE_TYPE
 from bayplan.model.quantity import GI
 from bayplan.model.taints import Taint
-from tests.inputs.nodes.build import (
-    assumes,
-    codes,
-    config,
-    dumped,
-    eksctl,
-    load,
-    running,
-    workload,
-)
+from tests.inputs.nodes.build import config, dumped, eksctl, load, running, workload
+from tests.inputs.results import assumed, findings
 
 GROUP = eksctl("nodeGroups: [{name: a, maxSize: 9, iam: {withAddonPolicies: {autoScaler: true}}}]")
 AUTOSCALER = "example.com/autoscaling/cluster-autoscaler:v1.34.0"
@@ -81,7 +73,7 @@ def test_dumped_karpenter_nodes_are_copied_without_what_is_their_own():
         ("b", taints[:1]),
     ]
     assert HOSTNAME not in group.templates[0].labels
-    assert assumes(result, "any number of nodes")
+    assert assumed(result, "any number of nodes")
 
 
 def pool(*requirements, version="v1", labels=None, node=None, **spec):
@@ -157,9 +149,11 @@ def test_a_pool_and_a_group_may_share_a_name():
     ],
 )
 def test_a_pool_that_gives_no_nodes_says_why(text, code):
-    assert codes(load(text)) == [(code, "nodepool/p")]
+    assert findings(load(text)) == [(code, "nodepool/p")]
 
 
 def test_karpenter_without_pools_is_not_modelled():
     controller = workload("karpenter", image="example.com/karpenter/controller:1.8.0")
-    assert codes(load(objects=[controller])) == [("not-modelled", "deployment/default/karpenter")]
+    assert findings(load(objects=[controller])) == [
+        ("not-modelled", "deployment/default/karpenter")
+    ]

@@ -4,7 +4,8 @@ import pytest
 
 import bayplan
 from bayplan.model.names import WINDOWS_BUILD
-from tests.inputs.nodes.build import assumes, codes, dumped, eksctl, load, workload
+from tests.inputs.nodes.build import dumped, eksctl, load, workload
+from tests.inputs.results import assumed, findings
 
 EFA = "vpc.amazonaws.com/efa"
 GPU_PRESENT = {"nvidia.com/gpu.present": "true"}
@@ -89,7 +90,7 @@ def test_what_eksctl_refuses_is_reported_once_for_its_group(fields, complaint):
 
 def test_a_field_shared_through_an_alias_is_reported_for_each_group():
     body = "nodeGroups: [{name: a, ssh: &ssh {alow: true}}, {name: b, ssh: *ssh}]"
-    assert codes(load(eksctl(body))) == [("unknown-field", f"nodegroup/{name}") for name in "ab"]
+    assert findings(load(eksctl(body))) == [("unknown-field", f"nodegroup/{name}") for name in "ab"]
 
 
 def test_a_node_pools_unknown_fields_are_reported_and_have_no_effect():
@@ -106,14 +107,14 @@ def test_a_node_pools_unknown_fields_are_reported_and_have_no_effect():
 def test_each_api_version_of_karpenter_has_its_own_fields():
     old = (of_types("m5.large") + ", kubelet: {maxPods: 8}", "")
     policy = (of_types("m5.large"), "disruption: {consolidationPolicy: WhenUnderutilized}")
-    assert codes(load(pool(*old, "v1beta1"))) == codes(load(pool(*policy, "v1beta1"))) == []
-    assert codes(load(pool(*policy))) == [("invalid", "nodepool/apps")]
+    assert findings(load(pool(*old, "v1beta1"))) == findings(load(pool(*policy, "v1beta1"))) == []
+    assert findings(load(pool(*policy))) == [("invalid", "nodepool/apps")]
 
 
 def test_a_dumped_node_pool_may_have_newer_fields():
     text = pool(of_types("m5.large"), "novelty: 1")
     assert (
-        codes(load(text.replace("{name: apps}", "{name: apps, uid: u, resourceVersion: '1'}")))
+        findings(load(text.replace("{name: apps}", "{name: apps, uid: u, resourceVersion: '1'}")))
         == []
     )
 
@@ -175,7 +176,7 @@ def test_a_value_that_only_aws_knows_comes_from_a_dumped_node_or_is_an_assumptio
     text, web = eksctl("managedNodeGroups: [{name: a}]"), workload(node_selector=image)
     member = dumped("x", image | {"eks.amazonaws.com/nodegroup": "a"})
     assert image.items() <= load(text, objects=[web, member]).nodes[1].labels.items()
-    assert assumes(load(text, objects=[web]), "nodegroup-image with a made-up value")
+    assert assumed(load(text, objects=[web]), "nodegroup-image with a made-up value")
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,3 @@ def placed(name, partition=None, group="pg", **placement):
 def racks(cluster):
     """Without the region, which is always the same."""
     return [each.rack and each.rack.replace("eu-west-1", "") for each in cluster.nodes]
-
-
-def verdicts(cluster):
-    return [(each.code, each.severity) for each in cluster.findings]

@@ -8,7 +8,8 @@ from bayplan.inputs.load import load_cluster
 from tests.inputs.merge.build import template, workload
 from tests.inputs.network.build import node
 from tests.inputs.nodes.build import config
-from tests.inputs.placement.build import PARTITION, A, declared, racks, verdicts, web
+from tests.inputs.placement.build import PARTITION, A, declared, racks, web
+from tests.inputs.results import severities
 
 SEVEN = declared(partitions=7)
 ASK = 'ask() { fetch "$base/meta-data/placement/$1"; }'
@@ -80,7 +81,7 @@ def test_a_label_that_cannot_be_worked_out_matters_if_a_rule_uses_it(
 ):
     cluster = load(group, placement_group, USER)
     assert "rack" not in cluster.nodes[0].labels
-    assert verdicts(cluster) == [("not-modelled", "warning")]
+    assert severities(cluster) == [("not-modelled", "warning")]
     assert words in cluster.findings[0].message
     assert load(group, placement_group).findings == ()
 

@@ -6,7 +6,6 @@ import pytest
 from bayplan.model.errors import BayplanError
 from tests.inputs.aws.build import managed_group, reservations, scaling_group
 from tests.inputs.aws.test_replies import paths
-from tests.inputs.merge.build import assumed
 from tests.inputs.network.build import node
 from tests.inputs.nodes.build import config
 from tests.inputs.placement.build import (
@@ -19,9 +18,9 @@ from tests.inputs.placement.build import (
     labelled,
     placed,
     racks,
-    verdicts,
     web,
 )
+from tests.inputs.results import assumed, severities
 
 KARPENTER_PARTITION = "karpenter.k8s.aws/placement-group-partition"
 OF_KARPENTER = {
@@ -139,7 +138,7 @@ def test_a_dumped_node_is_never_given_a_partition(load):
 )
 def test_ec2_beats_a_label_that_contradicts_it(load, instance, rack, words):
     cluster = load(labelled("n1", "pg-1"), [instance])
-    assert (racks(cluster), verdicts(cluster)) == ([rack], [("placement-mismatch", "warning")])
+    assert (racks(cluster), severities(cluster)) == ([rack], [("placement-mismatch", "warning")])
     assert words in cluster.findings[0].message
 
 

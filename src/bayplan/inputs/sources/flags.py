@@ -11,7 +11,7 @@ from bayplan.inputs.eks.labels import label_problem
 from bayplan.inputs.eks.vpc_cni import PREFIXES, is_on, meant_by, parse_cidr
 from bayplan.inputs.eks.zones import MOST_ZONES, more_zones
 from bayplan.inputs.fields import suggestion
-from bayplan.inputs.sources.reader import SourceContext
+from bayplan.inputs.sources.reader import Flags, SourceContext
 from bayplan.inputs.specs import (
     MOST_NODES,
     STANDARD_RESOURCES,
@@ -72,8 +72,8 @@ def _read_set_group(option: str) -> NodeGroupSpec:
 
 
 def _parse_nodes(option: str) -> NodeGroupSpec:
-    count_text, _, shape = option.partition(":")
-    parts = [part.strip() for part in shape.split(",")]
+    count_text, _, size = option.partition(":")
+    parts = [part.strip() for part in size.split(",")]
     if not re.fullmatch(r"[0-9]{1,18}", count_text.strip()) or not parts[0]:
         raise ValueError("it needs a number of nodes, a colon and their size.")
     count = int(count_text)
@@ -157,12 +157,10 @@ def _read_subnet_option(option: str) -> SubnetSpec:
 
 def calculator_group(
     instance_type: str,
-    *,
     count: int,
     zones: int | Sequence[str] | None,
     max_pods: int | None,
-    cni: Sequence[str],
-    subnets: Sequence[str],
+    flags: Flags,
 ) -> NodeGroupSpec:
     instance = find_instance_type(instance_type)
     if instance is None:
@@ -171,7 +169,7 @@ def calculator_group(
         raise UsageError(f"The number of nodes must be from 1 to {MOST_NODES:,}, not {count:,}.")
     if max_pods is not None:
         check_max_pods(max_pods)
-    environment = {name: each.value for name, each in _read_cni_options(cni).items()}
+    environment = {name: each.value for name, each in _read_cni_options(flags.cni).items()}
     return NodeGroupSpec(
         instance_type.replace(".", "-"),
         count=count,
@@ -181,7 +179,7 @@ def calculator_group(
         # The image's own figure would leave nearly all of a prefix unused.
         eks_sets_max_pods=instance.nitro and is_on(environment, PREFIXES),
         kubelet=KubeletSpec(max_pods),
-        zones=_zones(zones, [each.zone for each in _read_subnet_options(subnets)], count),
+        zones=_zones(zones, [each.zone for each in _read_subnet_options(flags.subnets)], count),
     )
 
 
@@ -193,7 +191,7 @@ def _zones(
         if not 1 <= asked <= MOST_ZONES:
             raise UsageError(f"The number of zones must be from 1 to {MOST_ZONES}, not {asked}.")
         zones = more_zones(named[:asked], asked)
-    elif asked:
+    elif asked or isinstance(asked, str):
         zones = tuple(
             dict.fromkeys(map(_checked_zone, [asked] if isinstance(asked, str) else asked))
         )

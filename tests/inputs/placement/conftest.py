@@ -1,3 +1,0 @@
-from tests.inputs.network.conftest import load
-
-__all__ = ["load"]
