@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,3 +46,19 @@ def run_bayplan(arguments: Sequence[str | Path], source: Path | None = None) -> 
         output.seek(0)
         cpu_seconds = usage.ru_utime + usage.ru_stime
         return Run(seconds, cpu_seconds, usage.ru_maxrss * _RSS_UNIT_BYTES, output.read())
+
+
+def peak_bytes_with_workers(arguments: Sequence[str | Path]) -> int:
+    """Counts the memory that the processes share only once. It needs Linux's /proc."""
+    command, peak = [Path(sys.executable).with_name("bayplan"), *arguments], 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            with suppress(OSError, IndexError):  # A process has just ended.
+                workers = Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split()
+                peak = max(peak, sum(map(_proportional_bytes, (child.pid, *workers))))
+            time.sleep(0.2)
+    return peak
+
+
+def _proportional_bytes(pid: int | str) -> int:
+    return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024

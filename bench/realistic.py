@@ -1,4 +1,4 @@
-"""The commands on realistic dumps, with fixed groups and under Karpenter, in CPU seconds.
+"""The commands on realistic dumps, with fixed groups and under Karpenter.
 
 The 2,000-node runs take minutes, so they are a part of their own, `realistic_large`.
 """
@@ -14,7 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from bench import release
-from bench.command import JSON_REPLY, Run, run_bayplan
+from bench.command import JSON_REPLY, Run, peak_bytes_with_workers, run_bayplan
 from bench.lines import judged, report
 
 SEED = 23
@@ -76,11 +76,11 @@ def measure_large() -> Iterator[bool]:
         with _dumps(karpenter=karpenter) as dumps:
             run = dumps.run("plan", 2000)
             yield _ratio("plan, 2,000", run, dumps.run("plan", 200), "200 nodes", 12)
-            megabytes = run.peak_bytes / 1e6
+            megabytes = peak_bytes_with_workers(["plan", dumps.file(2000), *JSON_REPLY]) / 1e6
             yield judged("its memory", f"{megabytes:,.0f} MB", "under 1.5 GB", met=megabytes < 1500)
             reply, run = dumps.reply("capacity", 2000), dumps.run("capacity", 2000)
             needed, bound = reply["nodes"]["needed"], reply["nodes"]["lower_bound"]
-            text = f"{needed} nodes, against a bound of {bound}, in {run.cpu_seconds:.0f} s"
+            text = f"{needed} nodes, against a bound of {bound}, in {run.seconds:.0f} s"
             yield judged(
                 "capacity, 2,000", text, "within 20%", met=bool(needed) and needed <= 1.2 * bound
             )
@@ -89,18 +89,21 @@ def measure_large() -> Iterator[bool]:
 def _plans(dumps: Dumps) -> Iterator[bool]:
     for nodes in (20, 200):
         arguments = ["plan", dumps.file(nodes), *JSON_REPLY]
-        released, run = release.in_turns(partial(run_bayplan, arguments), 1)
+        released, run = release.in_turns(partial(run_bayplan, arguments), 3)
         yield release.judged_time(f"plan, {nodes}", released, run, most=1 / 3)
-    reasons = (each["unchecked_reasons"] for each in dumps.reply("plan", 200)["answers"])
+    reply = dumps.reply("plan", 200)
+    reasons = (each["unchecked_reasons"] for each in reply["answers"])
     left = sum(
         len(names) for each in reasons for why, names in each.items() if _OUT_OF_BUDGET.search(why)
     )
     yield judged("left for budget", f"{left} objects at 200 nodes", "none", met=not left)
+    cut_short = [each for each in reply["assumptions"] if "ran out of budget" in each]
+    yield judged("searches cut short", " ".join(cut_short) or "none", "none", met=not cut_short)
 
 
 def _ratio(subject: str, run: Run, other: Run, other_name: str, most: float) -> bool:
-    ratio = run.cpu_seconds / other.cpu_seconds
-    text = f"{run.cpu_seconds:.1f} s, {ratio:.1f} times {other_name} ({other.cpu_seconds:.1f} s)"
+    ratio = run.seconds / other.seconds
+    text = f"{run.seconds:.1f} s, {ratio:.1f} times {other_name} ({other.seconds:.1f} s)"
     return judged(subject, text, f"at most {most:g} times", met=ratio <= most)
 
 

@@ -40,13 +40,13 @@ def in_turns(run: Callable[[Path], Run], repeats: int) -> tuple[Run, Run]:
             for source in sources:
                 runs[source].append(run(source))
             sources.reverse()
-    released, present = (min(each, key=lambda one: one.cpu_seconds) for each in runs.values())
+    released, present = (min(each, key=lambda one: one.seconds) for each in runs.values())
     return released, present
 
 
 def judged_time(subject: str, released: Run, run: Run, *, most: float) -> bool:
-    ratio = run.cpu_seconds / released.cpu_seconds
-    text = f"{run.cpu_seconds:.1f} s of CPU, {ratio:.2f} times {REVISION}'s"
+    ratio = run.seconds / released.seconds
+    text = f"{run.seconds:.1f} s ({run.cpu_seconds:.1f} of CPU), {ratio:.2f} times {REVISION}'s"
     return judged(subject, text, f"at most {most:.3g} times", met=ratio <= most)
 
 

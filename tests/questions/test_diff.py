@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import bayplan
+from bench.realistic_dump import dump_text
 from tests import builders as b
 from tests.cli.command import run
 
@@ -504,3 +505,17 @@ def test_what_a_base_without_nodes_could_not_check_is_not_known():
 def test_a_change_without_the_nodes_of_its_base_is_refused():
     with pytest.raises(bayplan.UsageError, match="the base has nodes and the change has none"):
         diff([b.node("a1"), b.deployment("web", 1)], [b.deployment("web", 2)])
+
+
+def test_one_more_pod_does_not_worsen_a_subnet_that_holds_no_more_now():
+    """At maximum size the pods land elsewhere by chance, and private-b is then shorter."""
+    dump = bayplan.InputText("dump", dump_text(25, 2).encode())
+
+    reply = bayplan.diff(dump, scale="deployment/team-3/svc-13=3", only="addresses")
+
+    assert reply.totals.addresses.before == reply.totals.addresses.after
+    assert (reply.findings, "subnet-exhausted subnet/private-b" in subjects(reply.known)) == (
+        (),
+        True,
+    )
+    assert any("no more than chance" in each for each in reply.assumptions)
