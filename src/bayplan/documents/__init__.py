@@ -1,6 +1,6 @@
 """Bytes to Documents: files, folders and pipes of YAML or JSON, read as kubectl reads them."""
 
-from bayplan.documents.document import Document, FieldPath, ReadingNotes, dig, format_path
+from bayplan.documents.document import Document, FieldPath, ReadingNotes, dig, dig_list, format_path
 from bayplan.documents.reader import read_paths, read_text
 from bayplan.documents.unrendered import refuse_placeholders
 
@@ -9,6 +9,7 @@ __all__ = [
     "FieldPath",
     "ReadingNotes",
     "dig",
+    "dig_list",
     "format_path",
     "read_paths",
     "read_text",

@@ -5,7 +5,12 @@ from collections.abc import Iterable
 from bayplan.model.errors import InputError
 from bayplan.model.findings import NOT_MODELLED, Finding, folded
 from bayplan.model.source import Source
-from bayplan.model.wording import listed
+from bayplan.model.wording import listed, nearest
+
+
+def suggestion(word: str, candidates: Iterable[str]) -> str | None:
+    guess = nearest(word, candidates)
+    return f"Did you mean {guess}?" if guess else None
 
 
 class Diagnostics:

@@ -60,6 +60,12 @@ def dig(data: Any, *path: str | int) -> Any:
     return data
 
 
+def dig_list(data: Any, *path: str | int) -> list[Any]:
+    """Empty where the value at the path is not a list."""
+    value = dig(data, *path)
+    return value if isinstance(value, list) else []
+
+
 def is_stored(data: Any) -> bool:
     return bool(dig(data, "metadata", "uid") or dig(data, "metadata", "resourceVersion"))
 

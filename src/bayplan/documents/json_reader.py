@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, AnyStr, NamedTuple, TypeVar
 
 import msgspec
 
@@ -282,7 +282,7 @@ def _is_too_deep(data: Any) -> bool:
     return True
 
 
-def _skip(filler: re.Pattern[bytes], data: bytes, position: int) -> int:
+def _skip(filler: re.Pattern[AnyStr], data: AnyStr, position: int) -> int:
     found = filler.match(data, position)
     return found.end() if found else position
 
@@ -304,19 +304,14 @@ def _members(text: str, start: int) -> Iterator[tuple[Any, int, int]]:
     """(key or index, where the member starts, where its value starts)."""
     if text[start] not in "{[":
         return
-    index, position = 0, _after_filler(text, start + 1)
+    index, position = 0, _skip(_FILLER, text, start + 1)
     while text[position] not in "}]":
         step, value_start = index, position
         if text[start] == "{":
             step, key_end = _value_at(text, position)
-            value_start = _after_filler(text, key_end)
+            value_start = _skip(_FILLER, text, key_end)
         yield step, position, value_start
-        index, position = index + 1, _after_filler(text, _value_at(text, value_start)[1])
-
-
-def _after_filler(text: str, position: int) -> int:
-    filler = _FILLER.match(text, position)
-    return filler.end() if filler else position
+        index, position = index + 1, _skip(_FILLER, text, _value_at(text, value_start)[1])
 
 
 def _repeated_keys(text: str) -> Iterator[tuple[str, int, int]]:

@@ -9,23 +9,18 @@ from fractions import Fraction
 from typing import Any, Self
 
 from bayplan.documents import Document, FieldPath, format_path, read_text, refuse_placeholders
+from bayplan.documents.diagnostics import suggestion
 from bayplan.model.errors import InputError
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.quantity import CPU, Units, parse_units
 from bayplan.model.source import Source
 from bayplan.model.version import KubernetesVersion
-from bayplan.model.wording import nearest
 
 _PERCENTAGE = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,9})?)%")
 
 
 class FieldError(InputError):
     """One field is wrong. A reader may catch it to leave out one object and plan the rest."""
-
-
-def suggestion(word: str, candidates: Collection[str]) -> str | None:
-    guess = nearest(word, candidates)
-    return f"Did you mean {guess}?" if guess else None
 
 
 class Field:

@@ -5,7 +5,6 @@ infrastructure, merge those descriptions, and build the nodes.
 """
 
 import gc
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -22,6 +21,7 @@ from bayplan.inputs.infrastructure.build import build
 from bayplan.inputs.infrastructure.merge import merge, merge_versions
 from bayplan.inputs.kubernetes.apply.decoding import DecodedDumps
 from bayplan.inputs.kubernetes.apply.partial_input import with_assumed_storage, without_orphan_pods
+from bayplan.inputs.kubernetes.validation.syntax import dns_label_problem
 from bayplan.inputs.objects import KubernetesObjects
 from bayplan.inputs.sources.config import cluster_name
 from bayplan.inputs.sources.reader import Flags, SourceContext, SourceReader
@@ -37,8 +37,6 @@ from bayplan.model.wording import listed
 __all__ = ["load_cluster", "load_flags", "with_max_pods"]
 
 _Taken = dict[SourceReader, list[Document]]
-
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def load_cluster(
@@ -64,7 +62,7 @@ def load_cluster(
     """
     version = _version_option(kubernetes_version)
     namespace = namespace or "default"
-    if not _NAMESPACE.fullmatch(namespace):
+    if dns_label_problem(namespace):
         raise UsageError(f"-n {namespace}: a namespace is up to 63 of a-z, 0-9 and inner hyphens")
     notes = ReadingNotes(default_namespace=namespace, parse=parse)
     diagnostics = Diagnostics()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import json
 
-from bayplan.documents import Document, dig
+from bayplan.documents import Document, dig, dig_list
 from bayplan.documents.rendered import RenderedDocument
 from bayplan.rendering import helm, kustomize
 from bayplan.rendering.task import Fields, NotFollowedError, Task, value_at
@@ -162,9 +162,8 @@ def _generated_from(artifact: Fields, namespace: str, find: Find) -> tuple[Field
 def names_of(document: Document) -> list[tuple[str, str]]:
     """The kinds and names by which a Flux object can refer to this one."""
     if document.kind == "ArtifactGenerator":
-        artifacts = dig(document.data, "spec", "artifacts")
-        names = (dig(each, "name") for each in artifacts) if isinstance(artifacts, list) else ()
-        return [("ExternalArtifact", str(name)) for name in names]
+        artifacts = dig_list(document.data, "spec", "artifacts")
+        return [("ExternalArtifact", str(dig(each, "name"))) for each in artifacts]
     return [(document.kind, str(dig(document.data, "metadata", "name")))]
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from bayplan.documents.diagnostics import Diagnostics
-from bayplan.inputs.fields import Field, FieldError, suggestion
+from bayplan.documents.diagnostics import Diagnostics, suggestion
+from bayplan.inputs.fields import Field, FieldError
 from bayplan.inputs.kubernetes.apply.snapshots import LEFT_OUT
 from bayplan.model.cluster_autoscaler import EXPANDERS, ClusterAutoscalerSettings
 from bayplan.model.frozen import FrozenDict
@@ -97,9 +97,8 @@ def _is_hidden(setting: _Setting) -> bool:
 
 
 def _shown(settings: Sequence[_Setting], program: str, diagnostics: Diagnostics) -> list[_Setting]:
-    if hidden := [f"--{each.name}" for each in settings if _is_hidden(each)]:
-        sentence = f"{program} runs as if without these settings, whose values are not shown: {{}}."
-        diagnostics.assume(sentence, *hidden)
+    sentence = f"{program} runs as if without these settings, whose values are not shown: {{}}."
+    diagnostics.assume(sentence, *(f"--{each.name}" for each in settings if _is_hidden(each)))
     return [each for each in settings if not _is_hidden(each)]
 
 
@@ -179,8 +178,8 @@ def _named_group(flag: _Setting) -> tuple[str, int]:
 def _expanders(flag: _Setting, diagnostics: Diagnostics) -> tuple[str, ...]:
     known = (*EXPANDERS, "price", "grpc")
     names = [flag._replace(value=name).choice(*known) for name in flag.value.split(",")]
-    if others := [name for name in names if name not in EXPANDERS]:
-        diagnostics.assume("cluster-autoscaler's expander {} prefers no group.", *others)
+    others = (name for name in names if name not in EXPANDERS)
+    diagnostics.assume("cluster-autoscaler's expander {} prefers no group.", *others)
     return tuple(name for name in names if name in EXPANDERS) or ("random",)
 
 

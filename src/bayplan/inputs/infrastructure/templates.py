@@ -171,9 +171,9 @@ def _cloud_labels(
     if members:
         labels = {key: members[0].labels[key] for key in labels if key in members[0].labels}
     used = {key: value for key, value in labels.items() if context.needs.uses(key)}
-    if unknown := [key for key in used if (used | spec.labels)[key] == UNKNOWN_VALUE]:
-        sentence = "Planned nodes have {} with a made-up value, which no selector matches."
-        context.diagnostics.assume(sentence, *unknown)
+    unknown = (key for key in used if (used | spec.labels)[key] == UNKNOWN_VALUE)
+    sentence = "Planned nodes have {} with a made-up value, which no selector matches."
+    context.diagnostics.assume(sentence, *unknown)
     return used
 
 

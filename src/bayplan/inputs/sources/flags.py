@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from bayplan.documents import Document
+from bayplan.documents.diagnostics import suggestion
 from bayplan.inputs.eks.kubelet import check_max_pods
 from bayplan.inputs.eks.labels import label_problem
 from bayplan.inputs.eks.vpc_cni import PREFIXES, is_on, meant_by, parse_cidr
 from bayplan.inputs.eks.zones import MOST_ZONES, more_zones
-from bayplan.inputs.fields import suggestion
 from bayplan.inputs.sources.reader import Flags, SourceContext
 from bayplan.inputs.specs import (
     MOST_NODES,

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from msgspec.structs import asdict, replace
 
-from bayplan.documents.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics, suggestion
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.eks.vpc_cni import parse_address
 from bayplan.inputs.eks.zones import AWS_ZONE, more_zones
-from bayplan.inputs.fields import Field, suggestion
+from bayplan.inputs.fields import Field
 from bayplan.inputs.infrastructure.merge.groups import MergedGroups
 from bayplan.inputs.specs import (
     InfrastructureSpec,

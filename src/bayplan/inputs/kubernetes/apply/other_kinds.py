@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from bayplan.documents import Document, dig
+from bayplan.documents import Document, dig, dig_list
 from bayplan.documents.diagnostics import Diagnostics
 from bayplan.inputs.kubernetes.objects.pods import PodObject
 from bayplan.inputs.kubernetes.objects.schema import (
@@ -102,8 +102,8 @@ class CustomResource(Value, frozen=True):
 
 
 def creates_pods(group: str, kind: str, data: dict[str, Any]) -> bool:
-    spec, status = data.get("spec"), data.get("status")
-    if isinstance(status, dict) and status.get("phase") in ("Succeeded", "Failed", "Error"):
+    spec = data.get("spec")
+    if dig(data, "status", "phase") in ("Succeeded", "Failed", "Error"):
         return False
     counts = [spec[key] for key in _COUNTS if key in spec] if isinstance(spec, dict) else []
     if 0 in counts or kind in _KINDS_WITHOUT_PODS or kind.endswith(_TEMPLATE_SUFFIXES):
@@ -126,7 +126,7 @@ def _describes_pods(data: Any, depth: int) -> bool:
 
 
 def _has_requests(resources: object) -> bool:
-    requests = resources.get("requests") if isinstance(resources, dict) else None
+    requests = dig(resources, "requests")
     return isinstance(requests, dict) and not requests.keys().isdisjoint(("cpu", "memory"))
 
 
@@ -257,12 +257,9 @@ class OtherKinds:
 
 
 def _may_change_pods(mutator: Any) -> bool:
-    rules = _items(dig(mutator, "spec", "matchConstraints", "resourceRules"))
-    for webhook in _items(mutator.get("webhooks")):
-        rules = rules + _items(dig(webhook, "rules"))
-    resources = [resource for rule in rules for resource in _items(dig(rule, "resources"))]
+    of_webhooks = [
+        rule for each in dig_list(mutator, "webhooks") for rule in dig_list(each, "rules")
+    ]
+    rules = dig_list(mutator, "spec", "matchConstraints", "resourceRules") + of_webhooks
+    resources = [resource for rule in rules for resource in dig_list(rule, "resources")]
     return not rules or any(resource in _POD_RESOURCES for resource in resources)
-
-
-def _items(data: Any) -> list[Any]:
-    return data if isinstance(data, list) else []

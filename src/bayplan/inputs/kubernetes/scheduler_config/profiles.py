@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from bayplan.documents import Document, refuse_placeholders
+from bayplan.documents.diagnostics import suggestion
 from bayplan.inputs.kubernetes.scheduler_config.plugin_args import (
     PLUGINS_WITH_ARGUMENTS,
     refuse_duplicates,
@@ -19,7 +20,7 @@ from bayplan.model.findings import Finding
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.names import DEFAULT_SCHEDULER
 from bayplan.model.profiles import DEFAULT_FILTERS, DEFAULT_SCORE_WEIGHTS, Profile
-from bayplan.model.wording import listed, nearest
+from bayplan.model.wording import listed
 
 _MULTI_POINT = "multiPoint"
 _FILTERS = ("preFilter", "filter")
@@ -144,7 +145,7 @@ class ProfilePlugins:
     def findings(self) -> Iterator[Finding]:
         for name, field in self._out_of_tree().items():
             message = f"The plugin {name} is not part of kube-scheduler, so the plan leaves it out."
-            yield field.not_modelled(message, _did_you_mean(name))
+            yield field.not_modelled(message, suggestion(name, _DEFAULT_PLUGINS))
         yield from self._missing_pre_step("preFilter", "filter")
         yield from self._missing_pre_step("preScore", "score")
         if "SchedulingGates" not in self.running["preEnqueue"]:
@@ -165,7 +166,9 @@ class ProfilePlugins:
     def _misspelt_disables(self) -> Iterator[Finding]:
         for point, plugins in self._written.items():
             for index, plugin in enumerate(plugins.disabled):
-                if not self.knows(plugin.name) and (fix := _did_you_mean(plugin.name)):
+                if not self.knows(plugin.name) and (
+                    fix := suggestion(plugin.name, _DEFAULT_PLUGINS)
+                ):
                     message = f"No plugin is called {plugin.name}, so disabling it does nothing."
                     field = self._field.at(point, "disabled", index)
                     yield field.finding("warning", "idle-rule", message, fix)
@@ -178,11 +181,6 @@ def _unique_names(entries: list[_EnabledPlugin]) -> list[str]:
             raise entry.field.error(f"{entry.name} is enabled twice")
         names.append(entry.name)
     return names
-
-
-def _did_you_mean(name: str) -> str | None:
-    meant = nearest(name, _DEFAULT_PLUGINS)
-    return meant and f"Did you mean {meant}?"
 
 
 def read_profiles(document: Document) -> tuple[tuple[Profile, ...], list[Finding]]:
@@ -241,7 +239,6 @@ def _misspelt_arguments(
     written: SchedulerProfileSchema, plugins: ProfilePlugins, field: SchedulerConfigField
 ) -> Iterator[Finding]:
     for index, each in enumerate(written.plugin_config):
-        if not plugins.knows(each.name) and (meant := nearest(each.name, PLUGINS_WITH_ARGUMENTS)):
+        if not plugins.knows(each.name) and (fix := suggestion(each.name, PLUGINS_WITH_ARGUMENTS)):
             message = f"No plugin is called {each.name}, so its arguments do nothing."
-            fix = f"Did you mean {meant}?"
             yield field.at("pluginConfig", index).finding("warning", "idle-rule", message, fix)

@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Meta, inspect
 
 from bayplan.documents import Document, FieldPath, format_path
+from bayplan.documents.diagnostics import suggestion
 from bayplan.inputs.kubernetes.objects.schema import ApiSchema
 from bayplan.model.errors import InputError
 from bayplan.model.findings import NOT_MODELLED, Finding, Severity
 from bayplan.model.frozen import EMPTY
-from bayplan.model.wording import nearest
 
 T = TypeVar("T")
 
@@ -79,8 +79,7 @@ class SchedulerConfigField(NamedTuple):
         return InputError(cause, self.document.locate(self.path), hint)
 
     def unknown_field(self, name: str, known: list[str]) -> InputError:
-        meant = nearest(name, known)
-        return self.at(name).error("unknown field", meant and f"Did you mean {meant}?")
+        return self.at(name).error("unknown field", suggestion(name, known))
 
     def finding(self, severity: Severity, code: str, message: str, fix: str | None) -> Finding:
         source = self.document.locate(self.path)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from bayplan.documents import format_path
+from bayplan.documents.diagnostics import suggestion
 from bayplan.documents.document import FieldPath
 from bayplan.inputs.kubernetes.validation.field_types import (
     FieldType,
@@ -12,7 +13,6 @@ from bayplan.inputs.kubernetes.validation.field_types import (
     StructType,
     releases_with,
 )
-from bayplan.model.wording import nearest
 
 _EFFECT = "kubectl's strict validation rejects the object; other clients drop the field"
 _MAX_SEARCH_DEPTH = 4
@@ -82,8 +82,8 @@ def likely_fix(root: StructType, data: Any, path: FieldPath) -> str | None:
     below = _parents_below(here)
     neighbours = [parent for parent in below if parent.written is not None] + above[-1:]
     home = next((parent for parent in neighbours if parent.lacks(field)), None)
-    if home is None and (meant := nearest(field, here.struct.fields)):
-        return f"Did you mean {meant}?"
+    if home is None and (typo := suggestion(field, here.struct.fields)):
+        return typo
     home = home or _distant_parent(field, below, above)
     if home is None:
         return None

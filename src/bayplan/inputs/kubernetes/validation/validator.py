@@ -5,7 +5,7 @@ from functools import reduce
 from operator import getitem
 from typing import Any, NamedTuple
 
-from bayplan.documents import format_path
+from bayplan.documents import dig, format_path
 from bayplan.documents.document import Document, FieldPath
 from bayplan.inputs.kubernetes.validation.field_errors import (
     REQUIRED,
@@ -164,10 +164,9 @@ def _is_stored_pod(document: Document) -> bool:
 
     A phase identifies it even after a tool has stripped the server's metadata from a dump.
     """
-    if document.kind != "Pod":
-        return False
-    status = document.data.get("status")
-    return document.from_server or (isinstance(status, dict) and bool(status.get("phase")))
+    return document.kind == "Pod" and bool(
+        document.from_server or dig(document.data, "status", "phase")
+    )
 
 
 def _rule_errors(

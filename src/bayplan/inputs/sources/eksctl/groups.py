@@ -9,7 +9,7 @@ import re
 from msgspec.structs import replace
 
 from bayplan.documents import dig
-from bayplan.documents.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics, suggestion
 from bayplan.inputs.eks import amis
 from bayplan.inputs.eks import labels as keys
 from bayplan.inputs.eks import tags as tagging
@@ -22,7 +22,7 @@ from bayplan.inputs.eks.user_data import (
     with_node_config,
     with_script,
 )
-from bayplan.inputs.fields import Field, FieldError, suggestion
+from bayplan.inputs.fields import Field, FieldError
 from bayplan.inputs.sources.eksctl.network import ClusterNetwork, group_zones, named_subnets
 from bayplan.inputs.specs import MOST_AT_ONCE, KubeletSpec, NodeGroupSpec, UpdateLimit, group_id
 from bayplan.model.frozen import FrozenDict, Value

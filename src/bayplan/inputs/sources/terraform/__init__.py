@@ -10,12 +10,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from bayplan.documents import Document, dig, read_text
-from bayplan.documents.diagnostics import Diagnostics
+from bayplan.documents.diagnostics import Diagnostics, suggestion
 from bayplan.inputs.eks import auto_mode
 from bayplan.inputs.eks import tags as tagging
 from bayplan.inputs.eks.addons import DEFAULT_ADDONS, ClusterAddons
 from bayplan.inputs.eks.zones import aws_region_of
-from bayplan.inputs.fields import Field, FieldError, suggestion
+from bayplan.inputs.fields import Field, FieldError
 from bayplan.inputs.sources.reader import Flags, SourceContext
 from bayplan.inputs.sources.terraform import groups, manifests
 from bayplan.inputs.sources.terraform.groups import MANAGED, SELF_MANAGED, GroupReader

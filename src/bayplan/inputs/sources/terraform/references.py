@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from bayplan.documents import FieldPath, dig
+from bayplan.documents import FieldPath, dig, dig_list
 from bayplan.inputs.sources.terraform.resources import KEY, Module, Resource, TerraformFile
 
 _STEP = re.compile(rf"{KEY}|([^.\[]+)")
@@ -99,18 +99,13 @@ def constant_arguments(resource: Resource) -> dict[str, Any] | None:
     return None
 
 
-def _listed(data: Any, key: str) -> list[Any]:
-    value = dig(data, key)
-    return list(value) if isinstance(value, list | dict) else []
-
-
 def _configuration(file: TerraformFile, module: Module) -> Any:
     steps = (step for name, _ in module for step in ("module_calls", name, "module"))
     return dig(file.data, "configuration", "root_module", *steps)
 
 
 def _scope_of(resource: Resource) -> _Scope:
-    blocks = _listed(_configuration(resource.file, resource.module), "resources")
+    blocks = dig_list(_configuration(resource.file, resource.module), "resources")
     block = next((each for each in blocks if dig(each, "address") == resource.block), None)
     return _Scope(resource.file, resource.module, block, resource.key)
 
@@ -123,7 +118,7 @@ def _caller(file: TerraformFile, module: Module) -> _Scope:
 
 def _references(expression: Any) -> list[str]:
     """Each is followed by its prefixes, which would turn `private[2].id` into every subnet."""
-    listed = [each for each in _listed(expression, "references") if isinstance(each, str)]
+    listed = [each for each in dig_list(expression, "references") if isinstance(each, str)]
     pairs = zip(("", *listed), listed, strict=False)
     return [each for before, each in pairs if not before.startswith((f"{each}.", f"{each}["))]
 
@@ -194,10 +189,15 @@ def _of_outputs(
     for key in keys or dict.fromkeys(key for own, key in calls if own == name) or [""]:
         inner = _Scope(file, (*module, (name, key)))
         configuration = _configuration(file, inner.module)
-        for output in rest[:1] or _listed(configuration, "outputs"):
+        for output in rest[:1] or _output_names(configuration):
             expression = dig(configuration, "outputs", output, "expression")
             # With no output named, any may be the one that is used.
             yield from _part(inner, expression, rest[1:] if rest else ["*"])
+
+
+def _output_names(configuration: Any) -> list[str]:
+    outputs = dig(configuration, "outputs")
+    return list(outputs) if isinstance(outputs, dict) else []
 
 
 def _part(scope: _Scope, expression: Any, rest: list[str]) -> list[Referent]:

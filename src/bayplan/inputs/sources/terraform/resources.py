@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from bayplan.documents import Document, FieldPath, dig
+from bayplan.documents import Document, FieldPath, dig, dig_list
 from bayplan.inputs.fields import Field
 from bayplan.inputs.sources.terraform.secrets import Secrets, strings_in
 from bayplan.model.errors import InputError
@@ -138,8 +138,7 @@ class Resource(Document):
 
     def items(self, *path: str | int) -> list[FieldPath]:
         """The paths of a list's items."""
-        value = self.get(*path)
-        return [(*path, index) for index in range(len(value))] if isinstance(value, list) else []
+        return [(*path, index) for index in range(len(dig_list(self._values, *path)))]
 
 
 class TerraformFile:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from bayplan.documents import FieldPath
 from bayplan.inputs.kubernetes.validation import syntax
 from bayplan.inputs.kubernetes.validation.field_errors import (
     ApiFieldError,
@@ -94,16 +95,19 @@ def at(name: str, field_rule: Validator) -> Validator:
     return lambda fields: under((name,), field_rule(fields[name])) if fields.get(name) else ()
 
 
-def unique(name: str) -> Validator:
-    def rule(items: list[StructFields]) -> ApiFieldErrors:
-        seen = set()
-        for index, item in enumerate(items):
-            value = item.get(name)
-            if value and value in seen:
-                yield duplicate((index, name), value)
-            seen.add(value)
+def duplicates(values: Iterable[tuple[FieldPath, object]]) -> ApiFieldErrors:
+    """An error at the path of each value that has come before."""
+    seen = set()
+    for path, value in values:
+        if value in seen:
+            yield duplicate(path, value)
+        seen.add(value)
 
-    return rule
+
+def unique(name: str) -> Validator:
+    return lambda items: duplicates(
+        ((index, name), item[name]) for index, item in enumerate(items) if item.get(name)
+    )
 
 
 def no_repeats(items: list[Any]) -> ApiFieldErrors:

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from bayplan.documents.diagnostics import suggestion
 from bayplan.inputs.kubernetes.validation import syntax
 from bayplan.inputs.kubernetes.validation.field_errors import (
     ApiFieldError,
@@ -47,7 +48,6 @@ from bayplan.model.quantity import (
     is_extended,
     parse_millis,
 )
-from bayplan.model.wording import nearest
 
 _ONLY_WHILE_RUNNING = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle")
 _is_header_name = re.compile("[-A-Za-z0-9]+").fullmatch
@@ -116,10 +116,7 @@ def _init_container(container: StructFields) -> ApiFieldErrors:
                 yield forbidden((name,), why, "Remove it, or set restartPolicy: Always.")
 
 
-def _container(container: StructFields) -> ApiFieldErrors:
-    for name in ("name", "image"):
-        if not container.get(name):
-            yield from needs(name)(container)
+def _mount_propagation(container: StructFields) -> ApiFieldErrors:
     if not container.get("securityContext", {}).get("privileged"):
         for index, mount in enumerate(container.get("volumeMounts", ())):
             if mount.get("mountPropagation") == "Bidirectional":
@@ -173,7 +170,7 @@ def _privileges(context: StructFields) -> ApiFieldErrors:
 CONTAINER_RULES: dict[str, Validator] = {
     "PodSpec.containers": _app_containers,
     "PodSpec.initContainers": each(_init_container),
-    "Container": _container,
+    "Container": all_of(needs("name", "image"), _mount_propagation),
     "Container.name": dns_label,
     "Container.image": _image,
     "Container.imagePullPolicy": one_of("Always", "IfNotPresent", "Never"),
@@ -231,8 +228,6 @@ def _variable_name(name: str) -> ApiFieldErrors:
 
 
 def _variable(variable: StructFields) -> ApiFieldErrors:
-    if not variable.get("name"):
-        yield from needs("name")(variable)
     if "valueFrom" in variable and variable.get("value"):
         why = "may not be specified when `value` is not empty"
         yield forbidden(("valueFrom",), why, "Keep either value or valueFrom.")
@@ -274,7 +269,7 @@ def _source_name(name: str) -> ApiFieldErrors:
 
 
 ENV_RULES: dict[str, Validator] = {
-    "EnvVar": _variable,
+    "EnvVar": all_of(needs("name"), _variable),
     "EnvVar.name": _variable_name,
     "EnvVarSource": _source,
     "EnvVarSource.fieldRef": _field_path(*_VARIABLE_FIELDS),
@@ -303,8 +298,7 @@ def container_resource_name(name: str) -> ApiFieldError | None:
     if problem := syntax.label_key_problem(name):
         return invalid((name,), name, problem)
     if "/" not in name and name not in _STANDARD and not name.startswith(HUGEPAGES_PREFIX):
-        meant = nearest(name, _STANDARD)
-        fix = f"Did you mean {meant}?" if meant else f"Add its domain, as in example.com/{name}."
+        fix = suggestion(name, _STANDARD) or f"Add its domain, as in example.com/{name}."
         return invalid((name,), name, "must be a standard resource for containers", fix)
     if is_extended(name) and name.startswith("requests."):
         return invalid((name,), name, "doesn't follow extended resource name standard")

@@ -7,7 +7,6 @@ from bayplan.inputs.kubernetes.validation.field_errors import (
     ApiFieldErrors,
     StructFields,
     Validator,
-    duplicate,
     forbidden,
     invalid,
     required,
@@ -18,6 +17,7 @@ from bayplan.inputs.kubernetes.validation.rules.basic import (
     at,
     between,
     dns_label,
+    duplicates,
     each,
     in_versions,
     label_key,
@@ -122,12 +122,11 @@ def _min_domains(constraint: StructFields) -> ApiFieldErrors:
 
 
 def _repeated_constraints(constraints: list[StructFields]) -> ApiFieldErrors:
-    seen = set()
-    for index, constraint in enumerate(constraints):
-        key, when = constraint.get("topologyKey"), constraint.get("whenUnsatisfiable")
-        if key and when and (key, when) in seen:
-            yield duplicate((index, "topologyKey"), f"{{{key}, {when}}}")
-        seen.add((key, when))
+    return duplicates(
+        ((index, "topologyKey"), f"{{{key}, {when}}}")
+        for index, item in enumerate(constraints)
+        if (key := item.get("topologyKey")) and (when := item.get("whenUnsatisfiable"))
+    )
 
 
 def _terms(spec: StructFields) -> Iterator[tuple[FieldPath, StructFields]]:
@@ -201,12 +200,10 @@ PLACEMENT_RULES: dict[str, Validator] = {
 
 
 def _repeated_taints(taints: list[StructFields]) -> ApiFieldErrors:
-    seen = set()
-    for index, taint in enumerate(taints):
-        pair = f"{taint.get('key', '')}:{taint.get('effect', '')}"
-        if pair in seen:
-            yield duplicate((index,), pair)
-        seen.add(pair)
+    return duplicates(
+        ((index,), f"{taint.get('key', '')}:{taint.get('effect', '')}")
+        for index, taint in enumerate(taints)
+    )
 
 
 NODE_RULES: dict[str, Validator] = {

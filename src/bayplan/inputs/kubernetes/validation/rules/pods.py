@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from bayplan.documents.diagnostics import suggestion
 from bayplan.documents.document import FieldPath
 from bayplan.inputs.kubernetes.validation.field_errors import (
     ApiFieldError,
@@ -19,6 +20,7 @@ from bayplan.inputs.kubernetes.validation.rules.basic import (
     all_of,
     between,
     dns_label,
+    duplicates,
     each,
     in_versions,
     label_key,
@@ -36,7 +38,6 @@ from bayplan.inputs.kubernetes.validation.rules.metadata import (
 )
 from bayplan.inputs.kubernetes.validation.rules.placement import repeated_label_keys
 from bayplan.inputs.kubernetes.validation.rules.services import ip_address
-from bayplan.model.wording import nearest
 
 _LocatedContainers = list[tuple[FieldPath, StructFields]]
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
@@ -103,12 +104,7 @@ def _against_pod(container: StructFields, spec: StructFields) -> ApiFieldErrors:
 
 
 def _container_names(containers: _LocatedContainers) -> ApiFieldErrors:
-    seen = set()
-    for path, container in containers:
-        name = container.get("name")
-        if name and name in seen:
-            yield duplicate((*path, "name"), name)
-        seen.add(name)
+    return duplicates(((*path, "name"), c["name"]) for path, c in containers if c.get("name"))
 
 
 def _mounts(containers: _LocatedContainers, volumes: list[str]) -> ApiFieldErrors:
@@ -117,8 +113,7 @@ def _mounts(containers: _LocatedContainers, volumes: list[str]) -> ApiFieldError
             name = mount.get("name")
             # A volume with a bad name has a finding of its own, and may be the one meant.
             if name and name not in volumes and not any(map(dns_label, volumes)):
-                meant = nearest(name, volumes)
-                fix = f"Did you mean {meant}?" if meant else f"Add a volume named {name}."
+                fix = suggestion(name, volumes) or f"Add a volume named {name}."
                 where = (*path, "volumeMounts", index, "name")
                 yield ApiFieldError(
                     where, f"Not found: {format_value(name)}", fix, cause=f"volume {name}"

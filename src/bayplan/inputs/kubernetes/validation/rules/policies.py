@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import combinations
 
+from bayplan.documents.diagnostics import suggestion
 from bayplan.inputs.kubernetes.validation.field_errors import (
     ApiFieldError,
     ApiFieldErrors,
@@ -37,7 +38,6 @@ from bayplan.inputs.kubernetes.validation.rules.containers import (
 )
 from bayplan.inputs.kubernetes.validation.rules.metadata import labels, named, operator_and_values
 from bayplan.model.quantity import CPU, EPHEMERAL_STORAGE, HUGEPAGES_PREFIX, MEMORY, parse_millis
-from bayplan.model.wording import nearest
 
 _HIGHEST_USER_PRIORITY = 1_000_000_000
 _SYSTEM_PRIORITIES = {
@@ -112,9 +112,8 @@ def _limit_type(item: StructFields) -> ApiFieldErrors:
         for bound in (*_ASCENDING_LIMITS, "maxLimitRequestRatio"):
             names = item.get(bound, ())
             yield from under((bound,), filter(None, map(container_resource_name, names)))
-    if kind == "PersistentVolumeClaim" and "storage" not in item.get("min", {}) | item.get(
-        "max", {}
-    ):
+    bounded = (*item.get("min", ()), *item.get("max", ()))
+    if kind == "PersistentVolumeClaim" and "storage" not in bounded:
         yield forbidden((), "either minimum or maximum storage value is required")
 
 
@@ -135,8 +134,7 @@ def _quota_names(hard: StructFields) -> ApiFieldErrors:
         yield from under((name,), label_key(name))
         is_pages = name.removeprefix("requests.").startswith(HUGEPAGES_PREFIX)
         if "/" not in name and name not in _QUOTA_RESOURCES and not is_pages:
-            meant = nearest(name, _QUOTA_RESOURCES)
-            fix = f"Did you mean {meant}?" if meant else None
+            fix = suggestion(name, _QUOTA_RESOURCES)
             yield invalid((name,), name, "must be a standard resource for quota", fix)
 
 

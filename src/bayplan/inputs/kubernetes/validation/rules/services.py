@@ -3,6 +3,7 @@
 import ipaddress
 import re
 
+from bayplan.documents import dig, dig_list
 from bayplan.inputs.kubernetes.validation import syntax
 from bayplan.inputs.kubernetes.validation.field_errors import (
     ApiFieldError,
@@ -133,11 +134,8 @@ def _annotations_agree(service: StructFields) -> ApiFieldErrors:
 
 def topology_key_errors(spec: object) -> ApiFieldErrors:
     """Apart from the other rules, since today's table of fields no longer has this one."""
-    keys = spec.get("topologyKeys") if isinstance(spec, dict) else None
-    if not isinstance(spec, dict) or not isinstance(keys, list):
-        return
-    path = ("spec", "topologyKeys")
-    if keys and spec.get("externalTrafficPolicy") == "Local":
+    keys, path = dig_list(spec, "topologyKeys"), ("spec", "topologyKeys")
+    if keys and dig(spec, "externalTrafficPolicy") == "Local":
         why = "may not be specified when `externalTrafficPolicy=Local`"
         yield forbidden(path, why, "Remove one of the two.")
     if len(keys) > _MOST_TOPOLOGY_KEYS:
