@@ -92,7 +92,7 @@ def test_workloads_that_wait_for_nodes_share_one_note_and_can_be_waived_alone():
     (note,) = reply.findings
     assert (
         note.message
-        == "20 pods of 10 workloads wait for 20 nodes, which Karpenter can add to apps."
+        == "20 pods of 10 workloads wait for 20 nodes, which Karpenter can add to NodePool apps."
     )
     assert (len(subjects(reply.findings)), len(subjects(waived.findings))) == (10, 9)
 

@@ -27,6 +27,7 @@ from bayplan.remedies.selection import (
 )
 
 _FEW_CHANGES = 4
+_FEWEST_RUNS = 5
 _TRACED_AMONG_MANY = ("outage-total", "traffic-dropped", "rollout-stuck", "hints-off", "idle-rule")
 """Other warnings on unchanged objects are the sum of many moves, so no one change is to blame."""
 
@@ -86,7 +87,11 @@ class Batch:
         """Asks what these changes can touch: every question, if they move pods."""
         ids = {id for each in changes for id in each.objects}
         if any(moves_pods(each.candidate) for each in changes):
-            return dry_run.about(ids)
+            narrow = dry_run.about(ids)
+            # With few workloads to sample it would take more runs than a whole plan does.
+            sampled = max([_FEWEST_RUNS, *(each.runs for each in self._base.plan.rollouts)])
+            narrow.context.runs = min(narrow.context.runs, sampled)
+            return narrow
         findings = [each.finding for each in changes]
         return dry_run.about(ids, self._base.findings.questions_behind(findings))
 

@@ -71,7 +71,7 @@ def _write_autoscaled(page: Page, grown: Autoscaled, stop_now: Stop | None) -> N
         )
         for group in grown.groups
     ]
-    page.table(("GROUP", "AUTOSCALER", "NEW NODES", "MOST ON ONE", "REPLICAS"), rows, "<<>>>")
+    page.table(("GROUP", "AUTOSCALER", "NODES ALLOWED", "ROOM ON ONE", "REPLICAS"), rows, "<<>>>")
     if stop_now and stop_now.by != "scheduler":
         page.paragraph("They launch nodes only for Pending pods, and the next one is not Pending.")
     if grown.stopped_by and grown.stopped_by != stop_now:
@@ -82,13 +82,13 @@ def _write_nodes(page: Page, answer: Nodes, ending: str) -> None:
     held = counted(answer.pods, "pod")
     if answer.unplaceable:
         held = f"{answer.pods - answer.unplaceable:,} of {held}"
-    use = f" within {answer.target_use * 100:g}% use" if answer.target_use else ""
-    conditions = [use] if use or answer.unrecovered else []
-    if answer.survive:
-        but = f" all but {answer.unrecovered:,}" if answer.unrecovered else ""
-        conditions.append(f"{but} with any one {answer.survive} lost")
     verb = "holds" if answer.needed == 1 else "hold"
-    verdict = f"{counted(answer.needed, 'node')} {verb} {held}{', and'.join(conditions)}"
+    verdict = f"{counted(answer.needed, 'node')} {verb} {held}"
+    verdict += f" within {answer.target_use * 100:g}% use" if answer.target_use else ""
+    if answer.survive and answer.unrecovered:
+        verdict += f", but losing a {answer.survive} leaves up to {answer.unrecovered:,} Pending"
+    elif answer.survive:
+        verdict += f"{', and' if answer.target_use else ''} with any one {answer.survive} lost"
     has = f"the input has {answer.now - answer.launched:,}"
     has += f", and the plan launches {answer.launched:,}" if answer.launched else ""
     page.heading(f"{verdict}; {has}{ending}")

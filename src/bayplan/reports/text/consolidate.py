@@ -44,7 +44,7 @@ def _saving(reply: Consolidation) -> str:
         verb = "saves at least" if is_bound else "saves"
     currency = reply.cost_before.currency
     text = (
-        f"That {verb} {abs(reply.saves_hourly):,.4f} {currency} an hour, or "
+        f"That {verb} {abs(reply.saves_hourly):,.4g} {currency} an hour, or "
         f"{abs(reply.saves_monthly):,.2f} {currency} a month."
     )
     if unknown:

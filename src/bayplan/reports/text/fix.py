@@ -61,10 +61,12 @@ def _what_is_left(reply: Fix) -> str:
     not_tried = sum(each.severity != "note" for each in reply.not_tried)
     if not (reply.unfixed or not_tried):
         return ""
-    text = f"{counted(len(reply.unfixed) + not_tried, 'finding')} left"
+    left = len(reply.unfixed) + not_tried
+    text = f"{counted(left, 'finding')} left"
     faults = [each for each in reply.findings if each.severity != "note"]
     # `plan` counts the findings of one cause as one, and so gives a far smaller number.
-    if reply.fixed and not reply.written and (before := len(parts_of(faults))) > len(faults):
+    before = len(parts_of(faults))
+    if not reply.written and before > left > len(faults):
         text += f" of {before:,} (one for each object)"
     return text + (f", {not_tried:,} not tried" if not_tried else "")
 
