@@ -103,7 +103,7 @@ def apply_rebalance(
     """
     from bayplan.live.client import connect
     from bayplan.live.rebalance import Planned, Rebalancer, refuse_changes, refuse_gaps
-    from bayplan.live.snapshot.cluster import take_snapshot
+    from bayplan.live.snapshot.cluster import read_cluster
 
     require_at_least(1, max_moves=max_moves)
     if not wait > 0:
@@ -119,7 +119,7 @@ def apply_rebalance(
     with connect(kubeconfig, context, timeout) as client:
 
         def plan() -> Planned:
-            snapshot = take_snapshot(client, aws=aws)
+            snapshot = read_cluster(client, aws=aws).text()
             cluster = load([snapshot, *files], **arguments)
             refuse_gaps(cluster)
             if files or arguments.get("nodes"):

@@ -59,7 +59,7 @@ class Batch:
         self._base, self._untried = base, untried
         self._selector, self._attempts = selector, attempts
         self._kept: list[_Change] = []
-        self._seconded: set[Finding] = set()
+        self._has_second_change: set[Finding] = set()
         self._warnings: dict[Finding, list[Finding]] = {}
 
     def run(self, progress: Progress) -> tuple[list[Treatment], DryRun] | None:
@@ -158,13 +158,15 @@ class Batch:
         # A rule that starts to take effect often needs another update strategy too.
         sources = {edit.id: edit.object for edit in candidate.edits}
         changed = {(edit.id, edit.path) for edit in candidate.edits}
-        for second in () if finding in self._seconded else self._selector.automatic(dry_run, new):
+        for second in (
+            () if finding in self._has_second_change else self._selector.automatic(dry_run, new)
+        ):
             undoes_it = any((edit.id, edit.path) in changed for edit in second.edits)
             if not undoes_it and all(edit.id in sources for edit in second.edits):
                 edits = tuple(edit._replace(object=sources[edit.id]) for edit in second.edits)
                 both = candidate.combined_with(second._replace(edits=edits), "; and ")
                 self._untried[finding].insert(0, both)
-                self._seconded.add(finding)
+                self._has_second_change.add(finding)
                 return
 
     def _drop_harmful(self, dry_run: DryRun) -> bool:
@@ -185,11 +187,11 @@ class Batch:
             found = [each for each in others if each.code == code]
             is_milder = all(_outweighs(each.finding, found[0]) for each in self._kept)
             has_grown = after.has_grown(code, base.findings, aside)
-            if has_grown and not is_milder and self._drop_bringer(found, dry_run):
+            if has_grown and not is_milder and self._drop_causes_of(found, dry_run):
                 return True
         return False
 
-    def _drop_bringer(self, warnings: Sequence[Finding], dry_run: DryRun) -> bool:
+    def _drop_causes_of(self, warnings: Sequence[Finding], dry_run: DryRun) -> bool:
         """Drops the changes that bring these warnings, unless they fix something more serious."""
         asked, focus = dry_run.findings.questions_behind(warnings), {w.object for w in warnings}
         before, identities = self._base.about(focus, asked).findings, set(map(identity, warnings))

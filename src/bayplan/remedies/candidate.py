@@ -160,11 +160,9 @@ def with_nodes_launched(cluster: Cluster, added: Iterable[tuple[str, int]]) -> C
     return replace(cluster, nodes=tuple(simulator.state.nodes))
 
 
-def context_after(
-    target: FixTarget, candidate: Candidate, asked: Iterable[str] = ()
-) -> PlanContext:
+def context_after(target: FixTarget, candidate: Candidate) -> PlanContext:
     """For remedies that must measure a change first. Raises EditError or InputError."""
-    return context_of(target, cluster_after(target, candidate), asked)
+    return context_of(target, cluster_after(target, candidate), ())
 
 
 def cluster_after(target: FixTarget, candidate: Candidate) -> Cluster:

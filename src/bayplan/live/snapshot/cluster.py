@@ -53,12 +53,6 @@ class Snapshot:
         return InputText(NAME, _serialize(self.header, self.items, format))
 
 
-def take_snapshot(
-    client: KubeClient, *, aws: bool = False, progress: Progress | None = None
-) -> InputText:
-    return read_cluster(client, aws=aws, progress=progress).text()
-
-
 def read_cluster(
     client: KubeClient, *, aws: bool = False, progress: Progress | None = None
 ) -> Snapshot:

@@ -68,7 +68,7 @@ def compare(
         replicas=workload.replicas,
         resource=current.resource,
         limit=limit_shares(limits)[current.resource],
-        runs=present.settings.runs,
+        runs=present.options.runs,
         cures=cures,
         slot_resource=slots.resource,
         advertised=slots.works and not slots.rules,
@@ -102,23 +102,22 @@ def request_slots(target: FixTarget) -> Iterator[Candidate]:
         serving = comparison.replicas - strategy.max_unavailable
         cost += f" {serving:,} of {comparison.replicas:,} pods serve during an update."
     if edits:
-        edits = tuple(edit._replace(id=workload.id) for edit in edits)
         yield Candidate(f"one {comparison.slot_resource} for each pod", edits, cost)
 
 
-def _present_state(cluster: Cluster, settings: ScenarioOptions) -> PresentState | None:
-    workload = next((each for each in cluster.workloads if each.id == settings.workload), None)
+def _present_state(cluster: Cluster, options: ScenarioOptions) -> PresentState | None:
+    workload = next((each for each in cluster.workloads if each.id == options.workload), None)
     # A DaemonSet has one pod to a node whatever is done.
     if workload is None or workload.strategy is None or workload.kind == "DaemonSet":
         return None
     if (workload.kind, workload.strategy.type) not in UPDATES or not workload.replicas:
         return None
-    runs = min(settings.runs, max(SAMPLED_PLACEMENTS // workload.replicas, 1))
-    present = Scenario(cluster, settings._replace(runs=runs), as_given=True)
-    headroom = room_for(present.simulator, present.controller, settings.limits)
+    runs = min(options.runs, max(SAMPLED_PLACEMENTS // workload.replicas, 1))
+    present = Scenario(cluster, options._replace(runs=runs), as_given=True)
+    headroom = room_for(present.simulator, present.controller, options.limits)
     if present.figures is None or headroom is None or not headroom.rooms:
         return None
-    for resource, share in limit_shares(settings.limits).items():
+    for resource, share in limit_shares(options.limits).items():
         worst = peak_of(present.figures, resource).worst or 0
         if resource in headroom.requests and worst > share:
             return PresentState(present, headroom, resource)
@@ -134,7 +133,7 @@ def _by_spreading(current: PresentState) -> Cure:
     )
     policy = ", nodeTaintsPolicy: Honor" if tainted else ""
     change = f"Spread by {HOSTNAME} with maxSkew: 1, whenUnsatisfiable: DoNotSchedule{policy}."
-    return summarize("spread", [change], Scenario(changed, present.settings), current)
+    return summarize("spread", [change], Scenario(changed, present.options), current)
 
 
 def _why_slots_fail(slots: SlotProposal) -> str:
@@ -186,7 +185,7 @@ def _has_neighbours(slots: SlotProposal) -> bool:
 def _by_reserving(current: PresentState) -> Cure:
     """kubelet reserves the capacity above the limit, which takes it from every workload."""
     present, rooms = current.scenario, current.headroom.rooms
-    shares = limit_shares(present.settings.limits)
+    shares = limit_shares(present.options.limits)
     more = {room.node.name: _above_the_limit(room.node, shares) for room in rooms}
     growing = {room.node.group for room in rooms}
     changed = with_reserved(present.cluster, present.controller.workload, more)
@@ -203,7 +202,7 @@ def _by_reserving(current: PresentState) -> Cure:
         if more[room.node.name]
     )
     changes = [f"On {counted(count, 'node')} {words}." for words, count in flags.items()]
-    cure = summarize("reserve", changes, Scenario(changed, present.settings), current)
+    cure = summarize("reserve", changes, Scenario(changed, present.options), current)
     return replace(cure, withheld=sum(each.get(current.resource, 0) for each in more.values()))
 
 

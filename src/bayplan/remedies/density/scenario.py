@@ -105,12 +105,12 @@ class ScenarioOptions(NamedTuple):
 
 class Scenario:
     def __init__(
-        self, cluster: Cluster, settings: ScenarioOptions, *, as_given: bool = False
+        self, cluster: Cluster, options: ScenarioOptions, *, as_given: bool = False
     ) -> None:
         """Measures an update after the change is in place, or with `as_given` the input's own."""
-        self.cluster, self.settings = cluster, settings
-        self.simulator = Simulator(cluster, SeededChooser(settings.seed))
-        self.controller = next(c for c in self.simulator.controllers if c.id == settings.workload)
+        self.cluster, self.options = cluster, options
+        self.simulator = Simulator(cluster, SeededChooser(options.seed))
+        self.controller = next(c for c in self.simulator.controllers if c.id == options.workload)
         self.first: RolloutFigures | None = None
         """The update from the pods that the input shows."""
         for paused_at in self.simulator.changes():
@@ -133,7 +133,7 @@ class Scenario:
     def limit_holds(self) -> Holds | None:
         if self.figures is None:
             return None
-        shares = limit_shares(self.settings.limits)
+        shares = limit_shares(self.options.limits)
         peaks = [(peak_of(self.figures, name), share) for name, share in shares.items()]
         if any((peak.worst or 0) > share for peak, share in peaks):
             return "no"
@@ -156,14 +156,14 @@ class Scenario:
     def _update(self, *, pending: bool) -> RolloutFigures:
         with scenarios.next_update(self.simulator, self.controller, pending=pending) as sampler:
             sampler.with_enough_nodes(partial(self._examine, sampler))
-            return scenarios.conclude(sampler, None, self.settings.limits, in_full=False)[0]
+            return scenarios.conclude(sampler, None, self.options.limits, in_full=False)[0]
 
     def _examine(self, sampler: RolloutSampler) -> None:
-        settings = self.settings
-        sampler.sample([run_seed(settings.seed, run) for run in range(settings.runs)])
+        options = self.options
+        sampler.sample([run_seed(options.seed, run) for run in range(options.runs)])
         figures = sampler.figures
         peaks = {MEMORY: figures.memory, CPU: figures.cpu}
-        limited = (peaks[name] for name in limit_shares(settings.limits))
+        limited = (peaks[name] for name in limit_shares(options.limits))
         sampler.search_worst([figures.pods, figures.final, *limited], Budget(SEARCH_STEPS))
 
 
@@ -190,7 +190,7 @@ def summarize(
     def use() -> float:
         return round(sum(state.requested(resource)[list(rooms)].tolist()) / capacity, 4)
 
-    with state.branch(SeededChooser(scenario.settings.seed)):
+    with state.branch(SeededChooser(scenario.options.seed)):
         fill(scenario.simulator, scenario.controller)
         full, fullest_use = placed_by_row(scenario.controller), use()
         # Room that a quota leaves empty is not stranded by this change.

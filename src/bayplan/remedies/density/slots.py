@@ -107,14 +107,14 @@ def _candidates(current: PresentState) -> Iterator[SlotProposal]:
     counts = _counts_by_node(headroom)
     if headroom.others_stay and counts != _counts_by_size(headroom):
         rules = _rules_for(
-            resource, counts, headroom, limit_shares(current.scenario.settings.limits)
+            resource, counts, headroom, limit_shares(current.scenario.options.limits)
         )
         yield from _with_each_strategy(current, resource, rules, headroom)
 
 
 def _sized(current: PresentState, resource: str) -> Iterator[SlotProposal]:
     """With slots, a fresh install may put the other pods elsewhere, which changes the sums."""
-    headroom, limits = current.headroom, current.scenario.settings.limits
+    headroom, limits = current.headroom, current.scenario.options.limits
     counts = _counts_by_size(headroom)
     for _ in range(_MAX_RESIZINGS):
         rules = _rules_for(resource, counts, headroom, limit_shares(limits))
@@ -135,7 +135,7 @@ def _with_each_strategy(
     cluster = with_advertised_slots(present.cluster, rules) if rules else present.cluster
     for strategy in (None, _ONE_AT_A_TIME):
         changed = with_slot_request(cluster, workload, container, resource, strategy)
-        scenario = Scenario(changed, present.settings)
+        scenario = Scenario(changed, present.options)
         yield SlotProposal(resource, rules, strategy, scenario, headroom)
         if not (scenario.gets_stuck and _must_surge(workload)):
             return

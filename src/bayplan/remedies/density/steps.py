@@ -19,7 +19,7 @@ from bayplan.model.replies.density import DensityComparison, Step, Strategy
 from bayplan.model.wording import counted
 from bayplan.model.workloads import Workload
 from bayplan.remedies.density.slots import SlotProposal
-from bayplan.remedies.edits.edit import Edit
+from bayplan.remedies.edits.edit import Edit, edit_of
 from bayplan.simulation.scheduler.plugins.node_affinity import selected
 
 _MAX_LINES = 12
@@ -62,11 +62,11 @@ def slot_edits(
     resource, edits = comparison.slot_resource, []
     if not any(dig(each, "resources", "limits", resource) for each in containers):
         paths = ((*_CONTAINERS, index, "resources", key, resource) for key in _RESOURCE_FIELDS)
-        edits += [Edit(workload.source, path, 1) for path in paths]
+        edits += [edit_of(workload, path, 1) for path in paths]
     for key, value in _rolling_update(comparison.strategy).items():
         path = ("spec", "strategy", "rollingUpdate", key)
         if dig(data, *path) != value:
-            edits.append(Edit(workload.source, path, value))
+            edits.append(edit_of(workload, path, value))
     return tuple(edits)
 
 

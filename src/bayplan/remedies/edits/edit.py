@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from bayplan.documents import FieldPath, format_path
 from bayplan.model.errors import BayplanError
@@ -25,6 +25,19 @@ class Edit(NamedTuple):
     """Plain data, or REMOVE."""
     id: str | None = None
     """The object's id, which tells it from others on the same line, as in minified JSON."""
+
+
+class InputObject(Protocol):
+    """Such as a workload, a Service or a budget."""
+
+    @property
+    def source(self) -> Source: ...
+    @property
+    def id(self) -> str: ...
+
+
+def edit_of(object: InputObject, path: FieldPath, value: Any) -> Edit:
+    return Edit(object.source, path, value, object.id)
 
 
 class EditError(BayplanError):

@@ -44,10 +44,8 @@ def set_variables(target: FixTarget, variables: CniVariables, cost: str) -> Cand
     options: Sequence[str] = target.workspace.options.get("cni", ())
     kept = [each for each in options if each.partition("=")[0] not in variables]
     if edits and len(kept) == len(options):
-        only_in_configs = {e.object for e in edits} <= {
-            c.source for c in bayplan_configs(target.workspace)
-        }
-        steps = (_set_env_line(variables),) if only_in_configs else ()
+        configs = {each.source for each in bayplan_configs(target.workspace)}
+        steps = (_set_env_line(variables),) if all(e.object in configs for e in edits) else ()
         return Candidate(title, edits, cost, steps=steps)
     tried = (*kept, *(f"{name}={text}" for name, text in variables.items() if text is not None))
     steps = (_set_env_line(variables),)
@@ -58,7 +56,7 @@ def set_variables(target: FixTarget, variables: CniVariables, cost: str) -> Cand
     return Candidate(title, edits, cost, steps=steps, dry_run_options=(("cni", tried),))
 
 
-def survey_of(context: PlanContext) -> AddressForecast | None:
+def forecast_of(context: PlanContext) -> AddressForecast | None:
     """None unless the cluster uses the VPC CNI."""
     network = context.cluster.network
     return AddressForecast(context.simulator, network) if network else None

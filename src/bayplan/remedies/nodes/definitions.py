@@ -7,7 +7,7 @@ from bayplan.documents import FieldPath, read_text
 from bayplan.inputs.sources.config.schema import API_VERSION
 from bayplan.model.errors import InputError
 from bayplan.model.source import Source
-from bayplan.remedies.edits.edit import Edit, EditError, with_value
+from bayplan.remedies.edits.edit import Edit, EditError, edit_of, with_value
 from bayplan.remedies.edits.texts import SourceText
 from bayplan.remedies.edits.workspace import SourceObject, Workspace
 
@@ -26,7 +26,7 @@ class SourceMapping(NamedTuple):
     data: dict[str, Any]
 
     def edit(self, path: FieldPath, value: Any) -> Edit:
-        return Edit(self.object.source, (*self.path, *path), value, self.object.id)
+        return edit_of(self.object, (*self.path, *path), value)
 
 
 def eksctl_configs(workspace: Workspace) -> list[SourceObject]:

@@ -13,7 +13,7 @@ from bayplan.model.prices import offering_of
 from bayplan.model.quantity import CPU, MEMORY, MI
 from bayplan.model.wording import counted
 from bayplan.questions.cost import cost_of
-from bayplan.remedies.candidate import Candidate, FixTarget, cluster_after, context_of
+from bayplan.remedies.candidate import Candidate, FixTarget, cluster_after, context_after
 
 _MAX_TYPES = 4
 _BALANCE = re.compile(r"^[cmr](?=\d)")
@@ -101,5 +101,5 @@ def _retyped(target: FixTarget, group: NodeGroup, type: str, size: int, count: i
 
 
 def _hourly(target: FixTarget, candidate: Candidate) -> float:
-    context = context_of(target, cluster_after(target, candidate), ())
+    context = context_after(target, candidate)
     return cost_of(context.state.nodes, context.cluster.prices).hourly

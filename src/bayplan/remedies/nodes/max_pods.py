@@ -11,7 +11,7 @@ from bayplan.model.wording import listed
 from bayplan.questions.context import PlanContext
 from bayplan.remedies.candidate import Candidate, FixTarget, context_after, node_remedy
 from bayplan.remedies.edits.edit import Edit
-from bayplan.remedies.nodes.aws_node import PREFIX_COST, set_variables, survey_of, with_prefixes
+from bayplan.remedies.nodes.aws_node import PREFIX_COST, forecast_of, set_variables, with_prefixes
 from bayplan.remedies.nodes.definitions import (
     OVERRIDE_BOOTSTRAP,
     SourceMapping,
@@ -75,15 +75,15 @@ def _raise_to_cni_limit(target: FixTarget, context: PlanContext) -> Candidate | 
 def _max_pods_by_group(context: PlanContext) -> dict[str, tuple[int, int]]:
     """By group: its max pods, and the most that all its nodes could serve, up to 110 if higher."""
     limits: dict[str, tuple[int, int]] = {}
-    survey = survey_of(context)
-    nodes = survey.maximum.load.nodes if survey else context.state.nodes
+    forecast = forecast_of(context)
+    nodes = forecast.maximum.load.nodes if forecast else context.state.nodes
     for row, node in enumerate(nodes):
         now = node.allocatable.get(PODS, 0)
         most = max(now, _KUBELETS_DEFAULT)
-        if survey and (host := survey.maximum.ip_state.hosts.get(row)):
+        if forecast and (host := forecast.maximum.ip_state.hosts.get(row)):
             served = most_pods_served(replace(host.rules, max_pods=most))
             # Pods on the host's network count towards max pods but need no address.
-            most = min(most, served + now - survey.pod_room[row]) if served else 0
+            most = min(most, served + now - forecast.pod_room[row]) if served else 0
         if node.group:
             highest, least = limits.get(node.group, (now, most))
             limits[node.group] = max(highest, now), min(least, most)

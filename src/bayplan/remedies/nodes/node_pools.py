@@ -15,7 +15,7 @@ from bayplan.model.nodes import NodeGroup
 from bayplan.model.quantity import CPU, EPHEMERAL_STORAGE, GI, MEMORY, describe_units
 from bayplan.model.wording import listed
 from bayplan.remedies.candidate import MAX_POOLS, Candidate, FixTarget, node_remedy
-from bayplan.remedies.edits.edit import Edit
+from bayplan.remedies.edits.edit import Edit, edit_of
 from bayplan.remedies.edits.workspace import SourceObject
 from bayplan.remedies.findings import may_be_due_to_nodes
 from bayplan.remedies.nodes.node_count import least_amounts
@@ -106,15 +106,14 @@ def larger_disk(target: FixTarget) -> Iterator[Candidate]:
         old = describe_units(EPHEMERAL_STORAGE, disk)
         yield Candidate(
             f"{name}: a disk of {size}, from {old}",
-            (Edit(node_class.source, *_disk_field(node_class.data, size), node_class.id),),
+            (edit_of(node_class, *_disk_field(node_class.data, size)),),
             f"Every node pays for the larger EBS volume, which no figure here includes. {_DRIFT}",
         )
-        if node_class.data["kind"] == "EC2NodeClass" and not dig(
-            node_class.data, "spec", "instanceStorePolicy"
-        ):
+        policy = ("spec", "instanceStorePolicy")
+        if node_class.data["kind"] == "EC2NodeClass" and not dig(node_class.data, *policy):
             yield Candidate(
                 f"{name}: instanceStorePolicy: RAID0",
-                (Edit(node_class.source, ("spec", "instanceStorePolicy"), "RAID0", node_class.id),),
+                (edit_of(node_class, policy, "RAID0"),),
                 f"These pods then need types with local NVMe disks. {_DRIFT}",
                 optional=True,
             )
@@ -140,11 +139,8 @@ def _disk_field(node_class: dict[str, Any], size: str) -> tuple[FieldPath, Any]:
 
 def node_class_of(target: FixTarget, group: NodeGroup) -> SourceObject | None:
     name = target.value_at(group.source, _id(group), (*_TEMPLATE, "nodeClassRef", "name"))
-    kind = (
-        "ec2nodeclass"
-        if group.node_pool and "karpenter" in group.node_pool.provider
-        else "nodeclass"
-    )
+    is_karpenters = group.node_pool and "karpenter" in group.node_pool.provider
+    kind = "ec2nodeclass" if is_karpenters else "nodeclass"
     objects = (each for version in _NODE_CLASSES for each in target.workspace.objects(version))
     return {each.id: each for each in objects}.get(f"{kind}/{name}")
 

@@ -100,7 +100,7 @@ def _family(group: SourceMapping) -> str | None:
 
 def _edits(target: FixTarget, group: SourceMapping) -> Iterator[Edit]:
     family, placement = _family(group), _partition_group(target, group)
-    if family not in _AMI_FAMILIES or family is None or placement is None:
+    if family is None or family not in _AMI_FAMILIES or placement is None:
         return
     script = partition_script(family, placement)
     commands = group.data.get(PRE_BOOTSTRAP)

@@ -17,8 +17,8 @@ from bayplan.remedies.candidate import Candidate, FixTarget, context_after, node
 from bayplan.remedies.nodes.aws_node import (
     PREFIX_COST,
     CniVariables,
+    forecast_of,
     set_variables,
-    survey_of,
     with_prefixes,
 )
 from bayplan.remedies.nodes.max_pods import lower_to_cni_limit
@@ -47,8 +47,8 @@ def smaller_pools(target: FixTarget) -> Iterator[Candidate]:
 @lru_cache(maxsize=1)
 def _tuning_of(context: PlanContext) -> Tuning | None:
     """It is of the whole cluster, so every subnet's finding shares it."""
-    survey = survey_of(context)
-    return tune(survey) if survey else None
+    forecast = forecast_of(context)
+    return tune(forecast) if forecast else None
 
 
 @node_remedy("larger address pools")
@@ -75,15 +75,10 @@ def lift_pool_limits(target: FixTarget) -> Iterator[Candidate]:
 def drop_idle_variables(target: FixTarget) -> Iterator[Candidate]:
     """Removes variables that others override, but not one that only lacks Nitro instances."""
     network, finding = target.cluster.network, target.finding
-    if (
-        network is None
-        or finding.object != AWS_NODE
-        or not (finding.fix or "").startswith("Remove")
-    ):
+    advice = finding.fix or ""
+    if network is None or finding.object != AWS_NODE or not advice.startswith("Remove"):
         return
-    if names := [
-        each for each in re.findall(r"\w+", finding.fix or "") if each in network.variables
-    ]:
+    if names := [each for each in re.findall(r"\w+", advice) if each in network.variables]:
         yield set_variables(target, dict.fromkeys(names), f"The pools stay as they are. {_RESTART}")
 
 

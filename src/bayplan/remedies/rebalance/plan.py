@@ -119,7 +119,7 @@ def propose(cluster: Cluster, options: RebalanceOptions, progress: Progress) -> 
             Imbalance(
                 object=goal.title.object,
                 goal=goal.title.what,
-                before=initial[goal].describe if goal in initial else "met",
+                before=initial[goal].description if goal in initial else "met",
                 after=goal.describe(),
                 restored=goal not in reasons,
                 reason=reasons.get(goal),

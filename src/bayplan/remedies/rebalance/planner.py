@@ -143,7 +143,7 @@ class InitialImbalance(NamedTuple):
     gap: int
     distance: int
     pods: frozenset[SimPod]
-    describe: str
+    description: str
 
     @classmethod
     def of(cls, goal: BalanceGoal) -> "InitialImbalance":
@@ -193,10 +193,10 @@ class _OrderSearch:
         self._keep()
 
     def _keep(self) -> None:
-        self.best, self._outcome = list(self._planner.steps), self._outcome_now()
-        self._is_perfect = not self._outcome.unmet and len(self.best) == lower_bound(self._initial)
+        self.best, self._rank = list(self._planner.steps), self._rank_now()
+        self._is_perfect = not self._rank.unmet and len(self.best) == lower_bound(self._initial)
 
-    def _outcome_now(self) -> _PlanRank:
+    def _rank_now(self) -> _PlanRank:
         unmet = self._planner.unmet()
         return _PlanRank(
             sum(goal.strength == "hard" for goal in unmet),
@@ -224,7 +224,7 @@ class _OrderSearch:
     def _keep_if_better(self) -> None:
         """Only a placement with no move left can end a plan."""
         planner, count = self._planner, len(self._planner.steps)
-        if self._outcome_now() < self._outcome:
+        if self._rank_now() < self._rank:
             with planner.state.journal.trial():
                 planner.run(no_progress)
                 if len(planner.steps) == count:
@@ -241,7 +241,7 @@ class _OrderSearch:
             return False
         self._reached[placement] = len(steps)
         at_least = len(steps) + max(start.goal.distance() for start in self._initial)
-        return bool(self._outcome.unmet) or at_least < len(self.best)
+        return bool(self._rank.unmet) or at_least < len(self.best)
 
     def _steps(self) -> Iterator[PlannedEviction]:
         planner, taken = self._planner, set[Hashable]()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from bayplan.model.workloads import HorizontalPodAutoscaler, IntOrPercent, PodDisruptionBudget
 from bayplan.remedies.candidate import Candidate, FixTarget
-from bayplan.remedies.edits.edit import REMOVE, Edit
+from bayplan.remedies.edits.edit import REMOVE, Edit, edit_of
 from bayplan.remedies.workloads.manifest import WorkloadManifest
 
 _STRATEGY_FIELDS = {"Deployment": "strategy", "DaemonSet": "updateStrategy"}
@@ -16,19 +16,17 @@ def disable_surge(target: FixTarget) -> Iterator[Candidate]:
     """For an update that is stuck because a new pod must start before any old one stops."""
     for manifest in WorkloadManifest.of(target):
         workload, strategy = manifest.workload, manifest.workload.strategy
-        if (
-            workload.kind not in _STRATEGY_FIELDS
-            or not strategy
-            or strategy.type != "RollingUpdate"
+        if not (
+            workload.kind in _STRATEGY_FIELDS and strategy and strategy.type == "RollingUpdate"
         ):
             continue
-        outcome = target.context.simulator.controllers
-        replicas = next((each.wanted for each in outcome if each.id == workload.id), 1)
+        controller = target.context.simulator.controller_of.get(workload.id)
+        replicas = controller.wanted if controller else 1
         allowed = max(strategy.max_unavailable.of(replicas, round_up=False), 1)
         path = ("spec", _STRATEGY_FIELDS[workload.kind], "rollingUpdate")
         written = target.value_at(workload.source, workload.id, path) or {}
         wanted = {"maxSurge": 0, "maxUnavailable": 1} if allowed == 1 else {"maxSurge": 0}
-        edits = [manifest.set_own((*path, k), v) for k, v in wanted.items() if written.get(k) != v]
+        edits = [edit_of(workload, (*path, k), v) for k, v in wanted.items() if written.get(k) != v]
         if edits:
             yield Candidate(
                 ", ".join(f"{key}: {value}" for key, value in wanted.items()),
@@ -65,7 +63,7 @@ def leave_replicas_to_autoscaler(target: FixTarget) -> Iterator[Candidate]:
         name = shlex.join((f"{workload.kind.lower()}/{workload.name}", "-n", workload.namespace))
         yield Candidate(
             "no replicas in its manifest",
-            (Edit(workload.source, ("spec", "replicas"), REMOVE, workload.id),),
+            (edit_of(workload, ("spec", "replicas"), REMOVE),),
             "A fresh install starts with one pod, until its autoscaler scales it out.",
             optional=True,
             steps=(
@@ -87,9 +85,6 @@ def _update_cost(kind: str, replicas: int, unavailable: int) -> str:
 
 
 def _budget_candidates(target: FixTarget, budget: PodDisruptionBudget) -> Iterator[Candidate]:
-    def edit(field: str, value: object) -> Edit:
-        return Edit(budget.source, ("spec", field), value, budget.id)
-
     pods = target.context.state.budgets.pods_of(budget)
     running = Counter(pod.workload or "" for pod in pods if not pod.terminating)
     hpas = {each.target: each for each in target.cluster.hpas if each.target in running}
@@ -98,23 +93,23 @@ def _budget_candidates(target: FixTarget, budget: PodDisruptionBudget) -> Iterat
     if not budget.always_evict_unhealthy and not all(pod.ready for pod in pods):
         yield Candidate(
             "unhealthyPodEvictionPolicy: AlwaysAllow",
-            (edit("unhealthyPodEvictionPolicy", "AlwaysAllow"),),
+            (edit_of(budget, ("spec", "unhealthyPodEvictionPolicy"), "AlwaysAllow"),),
             "A drain evicts pods that are not Ready, without waiting for them to recover.",
         )
     max_unavailable = budget.max_unavailable
     if max_unavailable is None or max_unavailable.of(count, round_up=True) < 1:
         # A lower minAvailable would be one line, and would block again after a scale-in.
-        floor = (edit("minAvailable", REMOVE),) if budget.min_available else ()
+        floor = (edit_of(budget, ("spec", "minAvailable"), REMOVE),) if budget.min_available else ()
         yield Candidate(
             "maxUnavailable: 1, in place of minAvailable" if floor else "maxUnavailable: 1",
-            (edit("maxUnavailable", 1), *floor),
+            (edit_of(budget, ("spec", "maxUnavailable"), 1), *floor),
             _drain_cost(count),
             weakens=count == 1,
         )
     if budget.min_available and count > 1:
         yield Candidate(
             f"minAvailable: {count - 1}",
-            (edit("minAvailable", count - 1),),
+            (edit_of(budget, ("spec", "minAvailable"), count - 1),),
             f"{_drain_cost(count)} It blocks again if they are scaled in.",
             optional=_has_replica_count(target, budget),
         )
@@ -125,7 +120,7 @@ def _budget_candidates(target: FixTarget, budget: PodDisruptionBudget) -> Iterat
             more = workload.replicas + 1
             yield Candidate(
                 f"replicas: {more} for {workload.id}",
-                (Edit(workload.source, ("spec", "replicas"), more, workload.id),),
+                (edit_of(workload, ("spec", "replicas"), more),),
                 "One more pod runs all the time, and the budget keeps its floor.",
                 optional=True,
             )
@@ -139,7 +134,7 @@ def _higher_minimum(hpa: HorizontalPodAutoscaler, floor: IntOrPercent) -> Iterat
     if count := next((n for n in counts if floor.of(n, round_up=True) < n), None):
         yield Candidate(
             f"{hpa.min_field}: {count} for {hpa.id}",
-            (Edit(hpa.source, ("spec", hpa.min_field), count, hpa.id),),
+            (edit_of(hpa, ("spec", hpa.min_field), count),),
             f"{count:,} pods run all the time, and the budget keeps its floor.",
             optional=True,
         )

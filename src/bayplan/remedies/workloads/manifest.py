@@ -6,7 +6,7 @@ from typing import Any
 from bayplan.documents import FieldPath, dig
 from bayplan.model.workloads import Workload
 from bayplan.remedies.candidate import FixTarget
-from bayplan.remedies.edits.edit import Edit
+from bayplan.remedies.edits.edit import Edit, edit_of
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -59,12 +59,8 @@ class WorkloadManifest:
 
     def set(self, path: FieldPath, value: Any) -> Edit:
         """`path` starts at the pod's spec."""
-        return self.set_own((*self._pod_spec, *path), value)
+        return edit_of(self.workload, (*self._pod_spec, *path), value)
 
     def append(self, path: tuple[str, ...], item: Any) -> Edit:
         count = len(self.at(*path) or ())
         return self.set((*path, count), item) if count else self.set(path, [item])
-
-    def set_own(self, path: FieldPath, value: Any) -> Edit:
-        """`path` starts at the top of the workload object."""
-        return Edit(self.workload.source, path, value, self.workload.id)

@@ -10,7 +10,7 @@ from bayplan.model.wording import listed
 from bayplan.model.workloads import Workload
 from bayplan.questions.traffic.service import ClusterIndex, PlannedService
 from bayplan.remedies.candidate import Candidate, FixTarget
-from bayplan.remedies.edits.edit import REMOVE
+from bayplan.remedies.edits.edit import REMOVE, Edit
 from bayplan.remedies.findings import is_skew_of_a_scale, may_be_due_to_a_rule
 from bayplan.remedies.workloads.manifest import (
     PREFERRED,
@@ -21,8 +21,8 @@ from bayplan.remedies.workloads.manifest import (
 )
 from bayplan.simulation.controllers.labels import revision_key
 
-NODE_POLICIES_SINCE = 26
-SPREAD_LABEL_KEYS_SINCE = 27
+_NODE_POLICIES_SINCE = 26
+_SPREAD_LABEL_KEYS_SINCE = 27
 _MIN_DOMAINS_SINCE = 27
 _TERM_LABEL_KEYS_SINCE = 31
 _NODE_TERMS = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
@@ -36,7 +36,7 @@ _MIN_DOMAINS_COST = (
 
 
 def honor_taints(target: FixTarget) -> Iterator[Candidate]:
-    if not (target.cluster.version.at_least(NODE_POLICIES_SINCE) and _may_meet_taints(target)):
+    if not (target.cluster.version.at_least(_NODE_POLICIES_SINCE) and _may_meet_taints(target)):
         return
     for manifest in WorkloadManifest.of(target):
         ignoring = [r for r in manifest.hard_spread() if r[1].get("nodeTaintsPolicy") != "Honor"]
@@ -67,29 +67,20 @@ def match_revision_label(target: FixTarget) -> Iterator[Candidate]:
         if manifest.workload.kind not in ("Deployment", "StatefulSet"):
             continue
         key = revision_key(manifest.workload)
-        spread = manifest.hard_spread() if version.at_least(SPREAD_LABEL_KEYS_SINCE) else []
+        spread = manifest.hard_spread() if version.at_least(_SPREAD_LABEL_KEYS_SINCE) else []
         for rules in _each_then_all(_without_label_key(spread, key)):
             yield Candidate(
                 f"matchLabelKeys: [{key}] on its spread over {_topology_keys(rules)}",
-                tuple(
-                    manifest.set((*p, "matchLabelKeys"), _label_keys_with(rule, key))
-                    for p, rule in rules
-                ),
+                _adding_label_key(manifest, rules, key),
                 "Old and new pods are spread apart from each other, so while an update runs their "
                 "sum may be uneven.",
             )
         terms = _without_label_key(manifest.rules(*_ANTI, REQUIRED), key)
-        if (
-            terms
-            and target.finding.code == "rollout-stuck"
-            and version.at_least(_TERM_LABEL_KEYS_SINCE)
-        ):
+        is_stuck = target.finding.code == "rollout-stuck"
+        if terms and is_stuck and version.at_least(_TERM_LABEL_KEYS_SINCE):
             yield Candidate(
                 f"matchLabelKeys: [{key}] on its anti-affinity over {_topology_keys(terms)}",
-                tuple(
-                    manifest.set((*p, "matchLabelKeys"), _label_keys_with(rule, key))
-                    for p, rule in terms
-                ),
+                _adding_label_key(manifest, terms, key),
                 "An old and a new pod share a domain while an update runs. Pods that run already "
                 "keep the old rule, so the update that brings this in can still get stuck.",
                 weakens=True,
@@ -167,8 +158,13 @@ def _without_label_key(rules: Sequence[ManifestRule], key: str) -> list[Manifest
     ]
 
 
-def _label_keys_with(rule: dict[str, list[str]], key: str) -> list[str]:
-    return [*(rule.get("matchLabelKeys") or ()), key]
+def _adding_label_key(
+    manifest: WorkloadManifest, rules: Sequence[ManifestRule], key: str
+) -> tuple[Edit, ...]:
+    return tuple(
+        manifest.set((*path, "matchLabelKeys"), [*(rule.get("matchLabelKeys") or ()), key])
+        for path, rule in rules
+    )
 
 
 def _relaxed_spread(manifest: WorkloadManifest, spread: ManifestRule) -> Iterator[Candidate]:
@@ -243,9 +239,9 @@ def _spread_over(
     cost = _MIN_DOMAINS_COST if floor else _HARD_SPREAD_COST
     # Without these two, the new rule would cause new findings in outages and updates.
     safeguards: dict[str, Any] = {}
-    if version.at_least(NODE_POLICIES_SINCE):
+    if version.at_least(_NODE_POLICIES_SINCE):
         safeguards["nodeTaintsPolicy"] = "Honor"
-    if version.at_least(SPREAD_LABEL_KEYS_SINCE) and workload.kind == "Deployment":
+    if version.at_least(_SPREAD_LABEL_KEYS_SINCE) and workload.kind == "Deployment":
         safeguards["matchLabelKeys"] = [revision_key(workload)]
     written = [each for each in manifest.rules(SPREAD) if each[1].get("topologyKey") == key]
     if not written:

@@ -16,7 +16,7 @@ from bayplan.model.workloads import SCALABLE, HorizontalPodAutoscaler, Service, 
 from bayplan.questions.traffic import hints, modes
 from bayplan.questions.traffic.service import ClusterIndex, PlannedService
 from bayplan.remedies.candidate import Candidate, FixTarget
-from bayplan.remedies.edits.edit import REMOVE, Edit
+from bayplan.remedies.edits.edit import REMOVE, Edit, edit_of
 from bayplan.remedies.workloads.spelling import correct_word
 from bayplan.simulation.routing.endpoint_slices import named_ports, templates_of
 from bayplan.simulation.routing.policy import LAST_WITH_TOPOLOGY_KEYS, policy_of
@@ -35,7 +35,7 @@ def modern_form(target: FixTarget) -> Iterator[Candidate]:
         elif keys and ANY not in keys:
             yield Candidate(
                 'a last "*" in topologyKeys',
-                (_edit(service, ("spec", "topologyKeys", len(keys)), ANY),),
+                (edit_of(service, ("spec", "topologyKeys", len(keys)), ANY),),
                 "A call with no endpoint near it goes to any other.",
             )
 
@@ -76,7 +76,7 @@ def balance_across_zones(target: FixTarget) -> Iterator[Candidate]:
             kept = (each for each in written if each and CROSS_ZONE not in each)
             yield Candidate(
                 f"{CROSS_ZONE}=true for its NLB",
-                (_edit(service, path, ",".join((*kept, f"{CROSS_ZONE}=true"))),),
+                (edit_of(service, path, ",".join((*kept, f"{CROSS_ZONE}=true"))),),
                 "AWS charges for the calls that then cross zones. The AWS Load Balancer "
                 "Controller or EKS Auto Mode must manage the NLB.",
             )
@@ -99,7 +99,7 @@ def enough_replicas(target: FixTarget) -> Iterator[Candidate]:
         if count and count > (hpa.min_replicas if hpa else owner.wanted):
             yield Candidate(
                 f"{field}: {count} for {scaled.id}",
-                (Edit(scaled.source, ("spec", field), count, scaled.id),),
+                (edit_of(scaled, ("spec", field), count),),
                 f"{count:,} pods run all the time.",
                 optional=True,
             )
@@ -111,17 +111,13 @@ def port_name(target: FixTarget) -> Iterator[Candidate]:
         names = {name for admitted in templates for name, _ in named_ports(admitted.template)}
         for index, port in enumerate(service.ports):
             if port.target_name and (corrected := correct_word(port.target_name, names)):
-                edit = _edit(service, ("spec", "ports", index, "targetPort"), corrected)
+                edit = edit_of(service, ("spec", "ports", index, "targetPort"), corrected)
                 title = f"targetPort: {corrected}, in place of {port.target_name}"
                 yield Candidate(title, (edit,), "None.")
 
 
 def _services(target: FixTarget) -> list[Service]:
     return [each for each in target.cluster.services if each.id == target.finding.object]
-
-
-def _edit(service: Service, path: FieldPath, value: Any) -> Edit:
-    return Edit(service.source, path, value, service.id)
 
 
 def _routing_edits(target: FixTarget, service: Service, routing: Routing) -> tuple[Edit, ...]:
@@ -135,7 +131,7 @@ def _routing_edits(target: FixTarget, service: Service, routing: Routing) -> tup
     }
     written = {path: target.value_at(service.source, service.id, path) for path in wanted}
     sets = [
-        _edit(service, p, value) for p, value in wanted.items() if value not in (None, written[p])
+        edit_of(service, p, value) for p, value in wanted.items() if value not in (None, written[p])
     ]
     gone = [
         p for p, value in wanted.items() if value is None and written[p] not in (None, "Cluster")
@@ -147,7 +143,7 @@ def _routing_edits(target: FixTarget, service: Service, routing: Routing) -> tup
         and all((*_ANNOTATIONS, a) in gone for a in annotations)
     ):
         gone = [_ANNOTATIONS, *(path for path in gone if path[0] == "spec")]
-    return (*sets, *(_edit(service, path, REMOVE) for path in gone))
+    return (*sets, *(edit_of(service, path, REMOVE) for path in gone))
 
 
 def _in_place_of_keys(target: FixTarget, service: Service) -> Iterator[Candidate]:
@@ -158,7 +154,7 @@ def _in_place_of_keys(target: FixTarget, service: Service) -> Iterator[Candidate
         if minor < mode.since:
             cost += " It has nothing that prefers a zone."
         yield Candidate(
-            "no topologyKeys", (_edit(service, ("spec", "topologyKeys"), REMOVE),), cost
+            "no topologyKeys", (edit_of(service, ("spec", "topologyKeys"), REMOVE),), cost
         )
         return
     # Local drops calls as the keys did, which a cluster that has long ignored them does not.

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from bayplan.documents import FieldPath
 from bayplan.model.frozen import FrozenDict
 from bayplan.model.selectors import LabelSelector
-from bayplan.model.source import Source
 from bayplan.model.workloads import PodDisruptionBudget, Service
 from bayplan.remedies.candidate import Candidate, FixTarget
-from bayplan.remedies.edits.edit import REMOVE, Edit
+from bayplan.remedies.edits.edit import REMOVE, Edit, edit_of
 from bayplan.remedies.workloads.manifest import (
     PREFERRED,
     REQUIRED,
@@ -52,9 +52,8 @@ def node_labels(target: FixTarget) -> Iterator[Candidate]:
             key = rule.get(field)
             if isinstance(key, str) and key and (corrected := correct_label_key(key, keys)):
                 edit = manifest.set((*path, field), corrected)
-                yield Candidate(
-                    f"{field}: {corrected}, in place of {key}", (edit,), _RULE_TAKES_EFFECT
-                )
+                title = f"{field}: {corrected}, in place of {key}"
+                yield Candidate(title, (edit,), _RULE_TAKES_EFFECT)
         for path, rule in _node_expressions(manifest):
             known = {labels[key] for labels in label_sets if (key := rule.get("key", "")) in labels}
             for index, value in enumerate(rule.get("values") or ()):
@@ -116,13 +115,10 @@ def service_or_budget_selector(target: FixTarget) -> Iterator[Candidate]:
     ]
     for each in selecting:
         if each.id == target.finding.object:
-            path, setter = ("spec", "selector"), _setter(each.source, each.id)
-            written, label_sets = (
-                target.value_at(each.source, each.id, path),
-                _pod_labels(target, each.namespace),
-            )
+            path, setter = ("spec", "selector"), partial(edit_of, each)
+            written = target.value_at(each.source, each.id, path)
             correct = _corrected_labels if isinstance(each, Service) else _corrected_selector
-            yield from correct(setter, path, written, label_sets)
+            yield from correct(setter, path, written, _pod_labels(target, each.namespace))
 
 
 def field_name(target: FixTarget) -> Iterator[Candidate]:
@@ -131,31 +127,25 @@ def field_name(target: FixTarget) -> Iterator[Candidate]:
     if not (unknown := _UNKNOWN_FIELD.match(target.finding.message)):
         return
     path = _parse_path(unknown[1])
-    if (corrected := _SUGGESTED_NAME.fullmatch(advice)) and correct_word(
-        str(path[-1]), [corrected[1]]
-    ):
+    corrected, moved = _SUGGESTED_NAME.fullmatch(advice), _SUGGESTED_PATH.fullmatch(advice)
+    if corrected and correct_word(str(path[-1]), [corrected[1]]):
         destination, title = (*path[:-1], corrected[1]), f"{corrected[1]}, in place of {path[-1]}"
-    elif (moved := _SUGGESTED_PATH.fullmatch(advice)) and _is_unambiguous_move(
-        target, path, _parse_path(moved[1])
-    ):
+    elif moved and _is_unambiguous_move(target, path, _parse_path(moved[1])):
         destination, title = _parse_path(moved[1]), f"{path[-1]} moved to {moved[1]}"
     else:
         return
     value = _value_at(target, path)
     if value is not None and _value_at(target, destination) is None:
-        yield Candidate(
-            title, (_edit(target, destination, value), _edit(target, path, REMOVE)), _TAKES_EFFECT
-        )
+        edits = (_edit(target, destination, value), _edit(target, path, REMOVE))
+        yield Candidate(title, edits, _TAKES_EFFECT)
 
 
 def listed_value(target: FixTarget) -> Iterator[Candidate]:
     """Corrects a value that is one typo away from a supported one."""
     if not (found := _UNSUPPORTED.fullmatch(target.finding.message)):
         return
-    path, corrected = (
-        _parse_path(found[1]),
-        correct_word(found[2], re.findall(r'"([^"]*)"', found[3])),
-    )
+    path = _parse_path(found[1])
+    corrected = correct_word(found[2], re.findall(r'"([^"]*)"', found[3]))
     if corrected and _value_at(target, path) == found[2]:
         title = f"{path[-1]}: {corrected}, in place of {found[2]}"
         yield Candidate(title, (_edit(target, path, corrected),), _ACCEPTED)
@@ -170,14 +160,10 @@ def selector_or_labels(target: FixTarget) -> Iterator[Candidate]:
         return
     if not (corrected := correct_selector(selector, [labels])):
         return
-    ((of_selector,), (of_labels,)) = (
-        selector.items() - corrected.items(),
-        corrected.items() - selector.items(),
-    )
-    for path, wrong, right in (
-        (_SELECTOR, of_selector, of_labels),
-        (_LABELS, of_labels, of_selector),
-    ):
+    (of_selector,) = selector.items() - corrected.items()
+    (of_labels,) = corrected.items() - selector.items()
+    sides = ((_SELECTOR, of_selector, of_labels), (_LABELS, of_labels, of_selector))
+    for path, wrong, right in sides:
         edits = [_edit(target, (*path, right[0]), right[1])]
         if wrong[0] != right[0]:
             edits.append(_edit(target, (*path, wrong[0]), REMOVE))
@@ -219,15 +205,10 @@ def _matches_none(selector: Any, label_sets: list[Mapping[str, str]]) -> bool:
     return not any(all(labels.get(k) in values for k, values in wanted) for labels in label_sets)
 
 
-def _setter(source: Source, id: str) -> Setter:
-    return lambda path, value: Edit(source, path, value, id)
-
-
 def _pod_labels(target: FixTarget, namespace: str) -> list[Mapping[str, str]]:
     workloads = (*target.cluster.workloads, *target.cluster.unplanned_workloads)
-    templates = {each.template for each in workloads} | {
-        pod.template for pod in target.cluster.pods
-    }
+    templates = {each.template for each in workloads}
+    templates |= {pod.template for pod in target.cluster.pods}
     return [each.labels for each in templates if each.namespace == namespace]
 
 
@@ -243,18 +224,12 @@ def _corrected_selector(
         key, values = expression.get("key"), list(expression.get("values") or ())
         if expression.get("operator") != "In" or len(values) != 1:
             continue
-        for corrected, value in (
-            correct_selector({str(key): str(values[0])}, label_sets) or {}
-        ).items():
-            here = (*path, "matchExpressions", index)
-            edit = (
-                setter((*here, "key"), corrected)
-                if corrected != key
-                else setter((*here, "values", 0), value)
-            )
-            yield Candidate(
-                f"{corrected}={value}, in place of {key}={values[0]}", (edit,), _RULE_TAKES_EFFECT
-            )
+        corrections = correct_selector({str(key): str(values[0])}, label_sets) or {}
+        for corrected, value in corrections.items():
+            field, new = (("key",), corrected) if corrected != key else (("values", 0), value)
+            edit = setter((*path, "matchExpressions", index, *field), new)
+            title = f"{corrected}={value}, in place of {key}={values[0]}"
+            yield Candidate(title, (edit,), _RULE_TAKES_EFFECT)
 
 
 def _corrected_labels(
