@@ -10,10 +10,12 @@ from bayplan.model.findings import parts_of
 from bayplan.questions.context import PlanContext
 from bayplan.questions.drain.drainer import BudgetCount
 from bayplan.questions.drain.question import _one_at_a_time
+from bayplan.questions.outage import question as outage_question
 from bayplan.questions.plan import QUESTIONS
 from bayplan.questions.rollout import plan_sampling
 from bench.realistic_dump import Dump
 from tests import builders as b
+from tests.cli.command import run
 from tests.outages.build import shown
 from tests.rollouts.build import hpa
 
@@ -141,3 +143,13 @@ def test_a_workload_with_no_pod_placed_is_unchecked():
     outage = b.plan(*manifests, only=["fit", "outage"]).answers[1]
 
     assert (outage.status, outage.unchecked) == ("unknown", ("deployment/default/big",))
+
+
+def test_strict_fails_an_outage_whose_recoveries_were_not_all_simulated(monkeypatch):
+    manifests = [*b.zoned(*NAMES), b.deployment("web", 4, cpu=3)]
+    assert run("outage", "-", "--strict", stdin=manifests).exit_code == 0
+
+    monkeypatch.setattr(outage_question, "REPLACED_PODS", 1)
+    result = run("outage", "-", "--strict", stdin=manifests)
+
+    assert (result.exit_code, "recovery is not simulated" in result.stdout) == (1, True)

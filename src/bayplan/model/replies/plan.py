@@ -54,6 +54,7 @@ class Reply(Value, frozen=True, kw_only=True):
             not self.complete
             or any(isinstance(each, Answer) and each.is_undecided for each in answers)
             or getattr(self, "finishes", None) == "unknown"
+            or bool(getattr(self, "unchecked", ()))
         )
 
 
@@ -307,6 +308,8 @@ class Rollout(Reply, frozen=True, kw_only=True):
 class Outage(Reply, frozen=True, kw_only=True):
     cluster: str | None
     domains: tuple[AxisLoss, ...]
+    unchecked: tuple[str, ...] = ()
+    """The losses, and the owners of pods, whose recovery was not simulated."""
 
 
 class Drain(Reply, frozen=True, kw_only=True):

@@ -52,7 +52,7 @@ class OutageAnalysis:
         self.controllers = [c for c in everyone if not c.workload.assumed and exposure.rows_of(c)]
         self._rows = {each: exposure.rows_of(each) for each in self.controllers}
         self.unplanned = exposure.unplanned_owners(context.simulator)
-        self._skipped: list[str] = []
+        self.skipped: list[str] = []
         self.recoveries: dict[FailureDomainKey, dict[Loss, Recovery]] = {}
         budget = Budget(replaced_pods)
         with settled(context.simulator, context.seed) as self._assumed:
@@ -78,7 +78,7 @@ class OutageAnalysis:
                 is_first = False
                 yield loss, self._losses.simulate(key, loss)
             else:
-                self._skipped.append(f"{key.word}/{key.name(loss)}")
+                self.skipped.append(f"{key.word}/{key.name(loss)}")
 
     def _losses_of(self, key: FailureDomainKey) -> list[Loss]:
         if key.only is None and key.count == 1:
@@ -188,7 +188,7 @@ class OutageAnalysis:
         stuck = (c.id for c in own if c not in self.judged_in_a_plan and self._is_stuck(c))
         idle = (each.id for each in maxima(self._context.simulator) if not each.wanted)
         return (
-            dict.fromkeys(self._skipped, "its recovery is over the budget; see `bayplan outage`")
+            dict.fromkeys(self.skipped, "its recovery is over the budget; see `bayplan outage`")
             | dict.fromkeys(stuck, "recovery not judged while it has Pending pods")
             | dict.fromkeys(idle, "it is at 0 replicas until its autoscaler starts it; use --scale")
             | {each.id: "the input does not show what replaces its pods" for each in self.unplanned}
@@ -207,8 +207,8 @@ class OutageAnalysis:
         for key in self.keys:
             if self._is_chosen_at_launch(key):
                 yield f"Karpenter is not made to try another value of {key.label} after a loss."
-        if self._skipped:
-            losses = counted(len(self._skipped), "lightest loss", "lightest losses")
+        if self.skipped:
+            losses = counted(len(self.skipped), "lightest loss", "lightest losses")
             yield f"For speed, recovery is not simulated for the {losses}."
         if not any(node.zone for node in state.nodes):
             yield f"No node has the label {ZONE}, so all of them may fail together."

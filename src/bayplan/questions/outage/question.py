@@ -98,6 +98,7 @@ def outage(
         **common_fields(context.state, found, assumptions),
         cluster=cluster.name,
         domains=tuple(results),
+        unchecked=(*analysis.skipped, *(each.id for each in analysis.unplanned)),
     )
 
 
