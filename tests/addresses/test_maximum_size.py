@@ -46,11 +46,11 @@ def test_growing_leaves_the_plan_as_it_was():
     assert only(reply.subnets).at_maximum.nodes == 3
 
 
-def test_subnets_that_run_dry_alike_share_a_finding_in_a_plan():
+def test_each_subnet_that_runs_dry_has_its_own_finding():
     zones = ("us-west-2a", "us-west-2b")
     cluster = load(group(count=2, most=20, zones=zones), subnets=["10.0.0.0/25", "10.0.1.0/25"])
 
-    [finding] = bayplan.plan(cluster, only="addresses").findings
+    findings = bayplan.plan(cluster, only="addresses").findings
 
-    assert finding.parts == bayplan.ips(cluster).findings
-    assert [part.code for part in finding.parts] == ["subnet-exhausted"] * 2
+    assert findings == bayplan.ips(cluster).findings
+    assert [each.code for each in findings] == ["subnet-exhausted"] * 2

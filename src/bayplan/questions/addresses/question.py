@@ -6,7 +6,7 @@ from itertools import chain, repeat
 from msgspec.structs import asdict
 
 from bayplan.model.cluster import Cluster
-from bayplan.model.findings import NOT_MODELLED, Finding, folded_by
+from bayplan.model.findings import NOT_MODELLED, Finding
 from bayplan.model.network import AWS_NODE, RESERVED_ADDRESSES, Subnet
 from bayplan.model.replies.addresses import NodeAddresses, PoolStep, SubnetAddresses
 from bayplan.model.replies.plan import Addresses
@@ -44,13 +44,9 @@ _ABOUT_WAITS = (
 
 
 def ask(context: PlanContext) -> QuestionResult:
-    """Subnets that will have the same fault share a finding, as the table has their figures."""
     if not context.cluster.network:
         return _without_vpc_cni(context)
-    result = _result(AddressForecast(context.simulator, context.cluster.network))
-    fine_now = {f"subnet/{s.name}" for s in result.subnets if s.free and s.wanted == s.used}
-    findings = folded_by(result.findings, lambda f: (f.code, f.fix) if f.object in fine_now else f)
-    return result._replace(findings=findings)
+    return _result(AddressForecast(context.simulator, context.cluster.network))
 
 
 def ips(
