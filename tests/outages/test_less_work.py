@@ -13,6 +13,7 @@ from bayplan.questions.drain.question import _one_at_a_time
 from bayplan.questions.outage import question as outage_question
 from bayplan.questions.plan import QUESTIONS
 from bayplan.questions.rollout import plan_sampling
+from bayplan.questions.worst_case.search import WorstCase
 from bench.realistic_dump import Dump
 from tests import builders as b
 from tests.cli.command import run
@@ -153,3 +154,16 @@ def test_strict_fails_an_outage_whose_recoveries_were_not_all_simulated(monkeypa
     result = run("outage", "-", "--strict", stdin=manifests)
 
     assert (result.exit_code, "recovery is not simulated" in result.stdout) == (1, True)
+
+
+def test_a_large_plan_stops_at_the_first_skew_that_is_a_finding(monkeypatch):
+    def rollouts():
+        return QUESTIONS["rollout"](PlanContext(realistic(), 0, runs=50))
+
+    def skewed(result):
+        return {each.subject for each in parts_of(result.findings) if each.code == "rollout-skew"}
+
+    short = rollouts()
+    monkeypatch.setattr(WorstCase, "tolerated", property(lambda _: {}, lambda *_: None), False)
+
+    assert skewed(short) == skewed(rollouts()) != set()

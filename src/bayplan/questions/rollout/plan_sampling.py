@@ -93,6 +93,8 @@ class BudgetedSampler:
         """True if a search that could give a finding ran out of budget."""
         self._sample(sampler)
         wanted = [s for s in sampler.figures.skews.values() if _may_exceed_max_skew(sampler, s)]
+        if sampler.worst_case and self.runs < self.context.runs:
+            sampler.worst_case.tolerated = {s: allowed_skew(sampler, s) or 0 for s in wanted}
         if wanted or sampler.may_get_stuck:
             to_come = min(self._events - self._done, _MOST_SHARES_OF_THE_SEARCH)
             part = self._searching.share(to_come)

@@ -57,6 +57,8 @@ class WorstCase:
         """Both stay true until it is proved otherwise."""
         self.searched_out = False
         self.scripts: dict[SearchGoal, list[Transition]] = {}
+        self.tolerated: dict[Figure, float] = {}
+        """For these, any run that passes the value will do, and none worse is sought."""
         self._reached: dict[SearchGoal, float] = {}
 
     @cached_property
@@ -105,7 +107,12 @@ class WorstCase:
                 self.can_get_stuck if goal == STUCK else self.can_finish
             )
         has_value = isinstance(goal, Peak) or self.can_finish
-        return has_value and self._reached.get(goal, -1) < self.bounds[goal]
+        reached = self._reached.get(goal, -1)
+        return (
+            has_value
+            and reached < self.bounds[goal]
+            and reached <= self.tolerated.get(goal, reached)
+        )
 
     def _note(
         self, ending: RunResult, figures: Sequence[Figure], moves: list[Transition] | None
