@@ -167,3 +167,15 @@ def test_a_large_plan_stops_at_the_first_skew_that_is_a_finding(monkeypatch):
     monkeypatch.setattr(WorstCase, "tolerated", property(lambda _: {}, lambda *_: None), False)
 
     assert skewed(short) == skewed(rollouts()) != set()
+
+
+def test_a_quota_on_claims_still_stops_an_update_at_the_maximum():
+    volumes = [{"name": "e", "ephemeral": {"volumeClaimTemplate": {"spec": b.claim_spec()}}}]
+    web, quota = b.deployment("web", 2, volumes=volumes), b.quota({"persistentvolumeclaims": "6"})
+    web["spec"]["strategy"] = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+
+    reply = b.plan(
+        *b.zoned(*NAMES), b.storage_class(), web, hpa("web", 2, 6), quota, only=["rollout"]
+    )
+
+    assert [each.code for each in reply.findings] == ["rollout-stuck"]

@@ -10,6 +10,7 @@ import bayplan
 from bench.realistic_dump import dump_text
 from tests import builders as b
 from tests.cli.command import run
+from tests.rollouts.build import hpa
 
 APPS = {"name": "apps", "count": 3, "instanceType": "m5.xlarge"}
 POOL = b.manifest(
@@ -519,3 +520,24 @@ def test_one_more_pod_does_not_worsen_a_subnet_that_holds_no_more_now():
         True,
     )
     assert any("no more than chance" in each for each in reply.assumptions)
+
+
+def test_a_tight_subnet_that_the_change_exhausts_at_maximum_size_is_new():
+    a, z = "us-west-2a", "us-west-2b"
+    groups = [
+        {"name": name, "instanceType": "m5.xlarge", "count": count, "zones": [zone]}
+        for name, count, zone in (("a", 3, a), ("b", 4, z))
+    ]
+    subnets = [
+        {"name": "big", "cidr": "10.0.0.0/20", "zone": a},
+        {"name": "small", "cidr": "10.1.0.0/25", "zone": z},
+    ]
+
+    def pinned(name, replicas, zone):
+        return b.deployment(name, replicas, cpu="10m", nodeSelector={b.ZONE: zone})
+
+    rest = [b.config(*groups, subnets=subnets), pinned("other", 4, z), hpa("web", 2, 80)]
+
+    reply = diff([*rest, pinned("web", 2, a)], [*rest, pinned("web", 2, z)], only="addresses")
+
+    assert subjects(reply.findings) == {"subnet-exhausted subnet/small"}

@@ -95,3 +95,16 @@ def test_a_bad_number_of_workers_is_a_usage_error(monkeypatch, given):
 
     with pytest.raises(bayplan.UsageError, match="BAYPLAN_WORKERS"):
         in_workers([os.getpid], pods=MANY)
+
+
+def test_ctrl_c_in_the_middle_of_a_fork_is_not_lost(two_workers):
+    script = (
+        "import os, signal; from bayplan.questions.workers import in_workers\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "os.register_at_fork(before=lambda: signal.raise_signal(signal.SIGINT))\n"
+        f"in_workers([os.getpid] * 2, pods={MANY})"
+    )
+
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+
+    assert done.returncode == -signal.SIGINT

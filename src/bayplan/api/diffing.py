@@ -63,11 +63,6 @@ def diff(
         before = base
     elif base is not None:
         before = _from_paths(_rereadable(base, arguments), inputs, after, arguments)
-        if after.lacks_nodes and not (before.lacks_nodes or after.node_groups):
-            raise UsageError(
-                "the base has nodes and the change has none, as if it deleted the cluster. Give "
-                f"what describes the nodes on both sides, as in: {_OVER_A_DUMP}"
-            )
     elif isinstance(paths, Cluster):
         raise UsageError("a Cluster has no files to take a base from: give base")
     elif base_ref is not None:
@@ -80,6 +75,12 @@ def diff(
                 "or a Terraform plan that changes the cluster. For manifests over a dump: "
                 f"{_OVER_A_DUMP}"
             )
+    has_base = base is not None or base_ref is not None
+    if has_base and after.lacks_nodes and not (before.lacks_nodes or after.node_groups):
+        raise UsageError(
+            "the base has nodes and the change has none, as if it deleted the cluster. Give what "
+            f"describes the nodes on both sides, as in: {_OVER_A_DUMP}"
+        )
 
     def context(cluster: Cluster, seed: int, asked: Sequence[str], **narrower: Any) -> PlanContext:
         limits = limits_for(cluster, max_memory, max_cpu)

@@ -30,7 +30,7 @@ def refused_changes(old: Any, new: Any) -> Iterator[RefusedChange]:
         if _differ(before.get(path), value):
             yield _refused(kind, path, before[path], value)
     match old, new:
-        case Claim(), Claim() if new.spec.size_bytes < old.spec.size_bytes:
+        case Claim(), Claim() if _shrinks(old, new.spec.size_bytes):
             message = "A PersistentVolumeClaim that exists cannot ask for less storage."
             yield RefusedChange(
                 ("spec", "resources"), message, "Keep the size, or make a new claim."
@@ -38,6 +38,12 @@ def refused_changes(old: Any, new: Any) -> Iterator[RefusedChange]:
         # The reverse is accepted: a Service that states no clusterIP keeps the one that it has.
         case Service(headless=False), Service(headless=True) if old.type != "ExternalName":
             yield _refused("Service", "spec.clusterIP", "an address", "None")
+
+
+def _shrinks(claim: Claim, size_bytes: int) -> bool:
+    """Since 1.32 an expansion that has not succeeded may be made smaller."""
+    is_still_expanding = claim.capacity_bytes is not None and size_bytes > claim.capacity_bytes
+    return size_bytes < claim.spec.size_bytes and not is_still_expanding
 
 
 def _immutable_fields(value: object) -> tuple[str, dict[str, object]]:

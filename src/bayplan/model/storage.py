@@ -44,6 +44,8 @@ class Claim(Value, frozen=True):
     selected_node: str | None = None
     terminating: bool = False
     source: Source = NOWHERE
+    capacity_bytes: int | None = None
+    """What its volume has. It is less than the request until an expansion succeeds."""
 
 
 class Volume(Value, frozen=True):

@@ -30,12 +30,20 @@ def in_workers(tasks: Sequence[Callable[[], T]], *, pods: int) -> list[T]:
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
+    pool = ProcessPoolExecutor(workers, get_context("fork"), _start, (tasks,))
     try:
-        with ProcessPoolExecutor(workers, get_context("fork"), _start, (tasks,)) as pool:
-            return list(pool.map(_run, range(len(tasks))))
+        # Python would drop a KeyboardInterrupt that came in the middle of a fork.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            results = pool.map(_run, range(len(tasks)))
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        return list(results)
     except BrokenProcessPool as error:
         text = f"a worker process was killed. If memory ran out, {_VARIABLE}=1 needs less"
         raise BayplanError(text) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _most_workers() -> int:
@@ -52,6 +60,7 @@ def _start(tasks: Sequence[Callable[[], Any]]) -> None:
     # Ctrl-C reaches the parent too, which alone says anything about it.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     Thread(target=_end_with_the_parent, daemon=True).start()
 
 

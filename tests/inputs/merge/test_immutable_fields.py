@@ -1,7 +1,7 @@
 import pytest
 
-from tests.inputs.merge.build import dumped, workload
-from tests.inputs.merge.updates import UPDATES
+from tests.inputs.merge.build import dumped, thing, workload
+from tests.inputs.merge.updates import UPDATES, size
 
 
 @pytest.mark.parametrize("update", UPDATES, ids=str)
@@ -24,3 +24,14 @@ def test_the_finding_names_the_field_and_the_dumped_version_stays(load, tmp_path
     )
     assert "serviceName" in (tmp_path / "1.yaml").read_text().splitlines()[finding.line - 1]
     assert [each.replicas for each in cluster.workloads] == [2]
+
+
+@pytest.mark.parametrize(("asked", "codes"), [("10Gi", []), ("1Gi", ["invalid"])])
+def test_an_expansion_that_has_not_succeeded_may_be_made_smaller(load, asked, codes):
+    def claim(amount):
+        spec = {"accessModes": ["ReadWriteOnce"], **size(amount)}
+        return thing("v1", "PersistentVolumeClaim", "data", spec=spec)
+
+    live = dumped(claim("100Gi")) | {"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}}
+
+    assert [each.code for each in load([live], [claim(asked)]).findings] == codes

@@ -28,7 +28,7 @@ Focus = frozenset[str] | None
 _SAMPLING_QUESTIONS = ("rollout", "outage", "drain", "traffic")
 _FURTHER_SEEDS = 3
 _MARGIN = 1.2
-_MARGIN_OF_ADDRESSES = 1.05
+_MARGIN_OF_ADDRESSES = 1.1
 _MOST_ORDERS = 8
 _IF_LAST = "The other changes may take its room first."
 _NO_PODS = "selects no pods"
@@ -175,11 +175,13 @@ def _is_as_full_as_it_was(part: Finding, old: Side, new: Side) -> bool:
     """Of a subnet that was tight already. At maximum size, chance decides which gets the pods."""
     if not part.code.startswith("subnet-") or part.severity == "error":
         return False
-    sides = old.plan.subnets, new.plan.subnets
-    now = [sum(s.wanted for s in side if part.object == f"subnet/{s.name}") for side in sides]
-    at_maximum = [sum(s.at_maximum.wanted for s in side) for side in sides]
-    was_tight = any(f.code.startswith("subnet-") and f.object == part.object for f in old.findings)
-    return was_tight and now[1] <= now[0] and at_maximum[1] <= at_maximum[0] * _MARGIN_OF_ADDRESSES
+    before, after = ({f"subnet/{s.name}": s for s in side.plan.subnets} for side in (old, new))
+    was_alike = any((f.subject, f.severity) == (part.subject, part.severity) for f in old.findings)
+    if not (was_alike and part.object in before.keys() & after.keys()):
+        return False
+    was, now = before[part.object], after[part.object]
+    by_chance = was.at_maximum.wanted * _MARGIN_OF_ADDRESSES
+    return now.wanted <= was.wanted and now.at_maximum.wanted <= by_chance
 
 
 def _is_unsampled_note(part: Finding) -> bool:

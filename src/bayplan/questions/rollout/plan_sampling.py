@@ -181,11 +181,11 @@ def across_range(
 def _has_room_throughout(simulator: Simulator, controller: Controller, high: int) -> bool:
     """Whether its maximum and an update's surge there fit beside its present pods, in any order.
 
-    Hard spread rules and a StatefulSet's volumes make that more than a count.
+    Hard spread rules, and a claim for each pod, make that more than a count.
     """
     workload, template = controller.workload, controller.workload.template
-    is_constrained = any(rule.hard for rule in template.spread) or workload.kind != "Deployment"
-    if is_constrained or high > MOST_REPLICAS:
+    is_constrained = any(rule.hard for rule in template.spread) or template.ephemeral_claims
+    if workload.kind != "Deployment" or is_constrained or high > MOST_REPLICAS:
         return False
     with simulator.state.branch(SeededChooser(0)):
         controller.scale(controller.wanted + high + surge_and_unavailable(workload, high)[0])

@@ -226,7 +226,9 @@ def _findings_with(
 
 
 def _pending_pods(context: PlanContext) -> int:
-    return sum(len(c.pending) for c in context.simulator.controllers if not c.workload.assumed)
+    """A DaemonSet that fits nowhere has one more for each node, which is no reason against it."""
+    owners = context.simulator.owners.values()
+    return sum(len(each.pending) for each in owners if not each.workload.assumed)
 
 
 def _newly_stuck(target: FixTarget, after: PlanFindings) -> set[str]:

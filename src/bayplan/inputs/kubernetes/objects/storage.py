@@ -119,8 +119,12 @@ class _PhaseSchema(ApiSchema, frozen=True):
     phase: str = ""
 
 
+class _ClaimStatusSchema(_PhaseSchema, frozen=True):
+    capacity: Quantities = EMPTY
+
+
 class PersistentVolumeClaimSchema(ClaimTemplateSchema, frozen=True):
-    status: _PhaseSchema = _PhaseSchema()
+    status: _ClaimStatusSchema = _ClaimStatusSchema()
 
 
 def read_claim(schema: PersistentVolumeClaimSchema, identity: ObjectIdentity) -> Claim:
@@ -130,6 +134,7 @@ def read_claim(schema: PersistentVolumeClaimSchema, identity: ObjectIdentity) ->
         name=identity.name,
         spec=read_claim_spec(schema),
         phase=schema.status.phase or None,
+        capacity_bytes=read_bytes(schema.status.capacity.get("storage", 0)) or None,
         bind_completed=annotations.bind_completed is not None,
         selected_node=annotations.selected_node,
         terminating=bool(schema.metadata.deletion_timestamp),
