@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from functools import partial
+from operator import call
 
 from bayplan.model.errors import UsageError
 from bayplan.model.findings import NOT_MODELLED, Finding, parts_of
@@ -33,6 +34,8 @@ QUESTIONS: dict[str, Callable[[PlanContext], QuestionResult]] = {
     "traffic": traffic.ask,
 }
 
+_SLOW = ("rollout", "outage")
+"""Without these, starting workers costs more than it saves."""
 _NEED_EVERY_WORKLOAD = ("rollout", "outage", "drain")
 HOLD_MANIFESTS = (
     *("application/", "applicationset/", "helmrelease/", "kustomization/"),
@@ -47,7 +50,8 @@ def plan(context: PlanContext, *, pods: bool) -> Plan:
 def plans(contexts: Sequence[PlanContext], *, pods: bool) -> list[Plan]:
     """Asked together, so that no core is idle while the last question of one is answered."""
     tasks = [partial(ask, name, each) for each in contexts for name in each.asked]
-    results = iter(in_workers(tasks, pods=contexts[0].pod_count))
+    is_slow = any(name in _SLOW for each in contexts for name in each.asked)
+    results = iter(in_workers(tasks, pods=contexts[0].pod_count) if is_slow else map(call, tasks))
     return [_plan(each, {name: next(results) for name in each.asked}, pods) for each in contexts]
 
 

@@ -8,6 +8,7 @@ stand out from the other side at further seeds too.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -19,6 +20,7 @@ from bayplan.questions.blockers import blocked_drift
 from bayplan.questions.context import PlanContext, QuestionResult, in_order
 from bayplan.questions.plan import plan
 from bayplan.questions.suppression import new_parts, waived
+from bayplan.questions.workers import in_workers
 from bayplan.simulation.state.pods import UNPLACED
 
 MakeContext = Callable[..., PlanContext]
@@ -95,6 +97,12 @@ class Side:
             reply = self.ask(question, self.context.cluster, self.context.seed + run, focus)
             self._runs[key] = parts_of(reply.findings)
         return self._runs.get(key, self.findings)
+
+    def ask_ahead(self, question: str, runs: Sequence[int], focus: Focus) -> None:
+        """Makes several runs at once, for `findings_at`."""
+        keys = [(question, run, focus) for run in runs if (question, run, focus) not in self._runs]
+        tasks = [partial(self.findings_at, *key) for key in keys]
+        self._runs.update(zip(keys, in_workers(tasks, pods=self.context.pod_count), strict=True))
 
     def ask(self, question: str, cluster: Cluster, seed: int, focus: Focus = None) -> Plan:
         runs = self._rollout_runs if question == "rollout" else self.context.runs
@@ -319,6 +327,9 @@ def _standing_out(
     # Each run is dear, so it is about those still in doubt, and is made only if there are any.
     both = (*old.findings, *new.findings)
     focus = new.focus_on({each.object for part in parts for each in counted_with(part, both)})
+    if any(part.object in changed for part in parts):
+        # What a changed object has is seldom chance, and so is compared at every seed.
+        old.ask_ahead(question, range(1, 1 + _FURTHER_SEEDS), focus)
     for runs in range(2, 2 + _FURTHER_SEEDS):
         parts = [each for each in parts if stands_out(each, runs, runs - 1, focus)]
         parts = [each for each in parts if stands_out(each, runs, runs, focus)]
