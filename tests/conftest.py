@@ -29,6 +29,8 @@ SLOW_FILES = (
     "rebalance/test_command.py",
     "test_isolation.py",
     # Many plans for each test.
+    "outages/test_less_work.py",
+    "questions/test_workers.py",
     "remedies/test_density.py",
     "remedies/test_fix.py",
     "test_examples.py",
