@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bayplan.model.cluster import Cluster
-from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding, folded
+from bayplan.model.findings import NOT_MODELLED, SEVERITIES, Finding, folded, folded_by
 from bayplan.model.frozen import EMPTY
 from bayplan.model.replies.addresses import SubnetAddresses
 from bayplan.model.replies.detail import Timeline
@@ -140,15 +140,12 @@ def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(dict.fromkeys(findings), key=lambda f: SEVERITIES.index(f.severity)))
 
 
-def with_notes_collapsed(findings: Iterable[Finding]) -> Iterator[Finding]:
+def with_notes_collapsed(findings: Iterable[Finding]) -> list[Finding]:
     """Notes that say the same of several objects become one."""
-    notes: dict[object, list[Finding]] = {}
-    for finding in findings:
-        if finding.severity == "note" and finding.file:
-            notes.setdefault((finding.code, finding.message, finding.fix), []).append(finding)
-        else:
-            yield finding
-    yield from map(folded, notes.values())
+    return folded_by(
+        dict.fromkeys(findings),
+        lambda f: (f.code, f.message, f.fix) if f.severity == "note" and f.file else f,
+    )
 
 
 def is_complete(findings: Iterable[Finding]) -> bool:

@@ -39,7 +39,7 @@ def waived(reply: AnyReply, cluster: Cluster, *, all_asked: bool = False) -> Any
         accepted += (Waived(*astuple(part), waiver=by) for part, by in waivers if by)
         kept += _remaining(finding, [part for part, by in waivers if not by])
     reply = replace(reply, findings=tuple(kept), waived=tuple(accepted))
-    remarks = list(with_notes_collapsed(_idle(reply, cluster, all_asked)))
+    remarks = with_notes_collapsed(_idle(reply, cluster, all_asked))
     return replace(_with_statuses(reply), findings=in_order((*kept, *remarks)))
 
 

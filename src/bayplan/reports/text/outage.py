@@ -155,8 +155,8 @@ def _peak(upgrade: Upgrade) -> str:
                 "Karpenter needs no extra node." if upgrade.finishes else "Karpenter adds no node."
             )
         return (
-            f"Karpenter takes at most {at_once} and launches replacements first. As many as "
-            f"{upgrade.added:,} run beside the present {upgrade.nodes_before:,}, {peak}"
+            f"Karpenter takes at most {at_once} and launches replacements first. It runs up to "
+            f"{upgrade.added:,} beside the present {upgrade.nodes_before:,}, {peak}"
         )
     more = f" and the autoscaler adds {upgrade.autoscaled:,} for evicted pods"
     more = more if upgrade.autoscaled else ""
